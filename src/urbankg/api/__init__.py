@@ -1,0 +1,25 @@
+"""The Python API: the command line's verbs on one object."""
+
+from urbankg.api.embeddings import EmbeddingVerbs
+from urbankg.api.exchange import ExchangeVerbs
+from urbankg.api.graph import GraphVerbs
+from urbankg.api.interests import InterestVerbs
+from urbankg.api.landcover import LandCoverVerbs
+from urbankg.api.landuse import LandUseVerbs
+from urbankg.api.osm import OsmVerbs
+from urbankg.api.queries import QueryVerbs
+from urbankg.api.sources import SourceVerbs
+
+
+class KnowledgeGraph(
+    GraphVerbs,
+    QueryVerbs,
+    OsmVerbs,
+    SourceVerbs,
+    ExchangeVerbs,
+    EmbeddingVerbs,
+    LandUseVerbs,
+    LandCoverVerbs,
+    InterestVerbs,
+):
+    """An urban knowledge graph, embedded in a folder or on a Neo4j server."""

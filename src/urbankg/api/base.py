@@ -1,0 +1,61 @@
+"""Opening the graph for one verb, or for several that commit together."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from urbankg.files import PathLike
+from urbankg.kg.graph import Graph
+from urbankg.kg.store import open_store
+
+
+class GraphAccess:
+    """Holds only the graph's address, so each verb sees the latest commit."""
+
+    def __init__(self, db: PathLike | None = None) -> None:
+        """`db` is a folder or a `neo4j://` address; by default $URBANKG_DB, or `./graph`."""
+        self.db = db or os.environ.get("URBANKG_DB") or "graph"
+        self._open: Graph | None = None
+        self._in_transaction = False
+
+    @contextmanager
+    def reading(self) -> Iterator[Graph]:
+        """The graph as of one commit, or as the surrounding transaction has left it."""
+        if self._open is not None:
+            yield self._open
+            return
+        with closing(open_store(self.db, write=False)) as store:
+            yield Graph(store)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[Graph]:
+        """Keep other writers out, across any number of transactions."""
+        if self._open is not None:
+            yield self._open
+            return
+        with closing(open_store(self.db, write=True)) as store:
+            self._open = Graph(store)
+            try:
+                yield self._open
+            finally:
+                self._open = None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Graph]:
+        """The verbs called inside commit together when the block ends, or not at all."""
+        from urbankg.ingest.settle import settle
+
+        with self.exclusive() as graph:
+            if self._in_transaction:
+                yield graph
+                return
+            self._in_transaction = True
+            try:
+                yield graph
+                settle(graph)
+                graph.commit()
+            except BaseException:
+                graph.roll_back()
+                raise
+            finally:
+                self._in_transaction = False

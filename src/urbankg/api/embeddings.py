@@ -1,0 +1,7 @@
+"""Learning vectors, and finding what is alike."""
+
+from urbankg.api.base import GraphAccess
+
+
+class EmbeddingVerbs(GraphAccess):
+    pass

@@ -1,0 +1,1 @@
+"""Commands: learning vectors, and finding what is alike."""

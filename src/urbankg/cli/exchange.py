@@ -1,0 +1,1 @@
+"""Commands: moving the graph to and from files."""

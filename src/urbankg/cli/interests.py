@@ -1,0 +1,1 @@
+"""Commands: tile logs, tile images and what their users look for."""

@@ -1,0 +1,1 @@
+"""Commands: topics of regions, and land cover from POI clusters."""

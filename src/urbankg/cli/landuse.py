@@ -1,0 +1,1 @@
+"""Commands: learning, predicting and scoring land use."""

@@ -1,0 +1,1 @@
+"""Commands: loading OpenStreetMap, and cutting regions."""

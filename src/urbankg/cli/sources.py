@@ -1,0 +1,1 @@
+"""Commands: loading POIs, land use and districts from any provider."""

@@ -1,0 +1,1 @@
+"""Vectors for regions and tags, learned from the graph."""

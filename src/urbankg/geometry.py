@@ -1,0 +1,150 @@
+"""Measuring WGS84 shapes in metres, anywhere on Earth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import pyproj
+import shapely
+
+SEMI_MAJOR_AXIS = 6_378_137.0
+ECCENTRICITY_SQUARED = 6.69437999014e-3
+
+
+def wrap(lon: np.ndarray, centre: float | np.ndarray = 0.0) -> np.ndarray:
+    """Longitudes moved by whole turns to within 180 degrees of `centre`."""
+    return lon - 360 * np.round((lon - centre) / 360)
+
+
+def central_longitude(lon: np.ndarray) -> float:
+    """The mean direction, which unlike the plain mean holds across the antimeridian."""
+    angles = np.radians(lon)
+    return float(np.degrees(np.arctan2(np.sin(angles).sum(), np.cos(angles).sum())))
+
+
+def unwrap(shapes: np.ndarray, centre: float) -> np.ndarray:
+    """Shapes with continuous longitudes around `centre`, so that planar operations hold."""
+    west, _, east, _ = shapely.bounds(shapes).T
+    far = (west < centre - 180) | (east > centre + 180)
+    if not far.any():
+        return shapes
+    moved = shapes.copy()
+    moved[far] = _map_points(shapes[far], lambda lon, lat: (wrap(lon, centre), lat))
+    return moved
+
+
+def metres_per_degree(lat: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """The length of one degree eastwards and northwards on the ellipsoid."""
+    angle = np.radians(lat)
+    flattening = 1 - ECCENTRICITY_SQUARED * np.sin(angle) ** 2
+    normal = np.radians(SEMI_MAJOR_AXIS) / np.sqrt(flattening)
+    return normal * np.cos(angle), normal * (1 - ECCENTRICITY_SQUARED) / flattening
+
+
+def lengths(lines: np.ndarray) -> np.ndarray:
+    """Metres along lines, each segment measured at its own latitude."""
+    parts, line_of_part = shapely.get_parts(lines, return_index=True)
+    points, part = shapely.get_coordinates(parts, return_index=True)
+    east, north = metres_per_degree((points[1:, 1] + points[:-1, 1]) / 2)
+    step = np.diff(points, axis=0)
+    metres = np.hypot(wrap(step[:, 0]) * east, step[:, 1] * north) * (part[1:] == part[:-1])
+    return np.bincount(line_of_part[part[1:]], metres, minlength=len(lines)).astype(float)
+
+
+def areas(shapes: np.ndarray) -> np.ndarray:
+    """Square metres of polygons with continuous longitudes; 0 for points and lines."""
+    # The scale at the centroid is exact to a part in a million below this height in degrees.
+    small = 0.2
+    planar = shapely.area(shapes)
+    result = np.zeros(len(shapes))
+    solid = planar > 0
+    east, north = metres_per_degree(shapely.get_y(shapely.centroid(shapes[solid])))
+    result[solid] = planar[solid] * east * north
+    _, bottom, _, top = shapely.bounds(shapes).T
+    if (tall := solid & (top - bottom > small)).any():
+        equal_area = pyproj.Proj("+proj=cea +ellps=WGS84 +over")
+        dense = shapely.segmentize(shapes[tall], small / 4)
+        result[tall] = shapely.area(_map_points(dense, equal_area))
+    return result
+
+
+def repair(polygons: np.ndarray) -> np.ndarray:
+    """Valid polygons; one that encloses nothing becomes empty."""
+    broken = ~shapely.is_valid(polygons)
+    mended = polygons.copy()
+    mended[broken] = shapely.make_valid(polygons[broken], method="structure", keep_collapsed=False)
+    return mended
+
+
+def shapes_of(rows: pl.DataFrame) -> np.ndarray:
+    """The shapely geometries of graph rows; None where a row has none."""
+    return shapely.from_wkb(rows["geometry"].to_numpy())
+
+
+def shape_columns(shapes: np.ndarray) -> pl.DataFrame:
+    """What the graph stores of non-empty shapes: a point on each, WKB, bounding box and area."""
+    inner = shapely.centroid(shapes)
+    lon, lat = shapely.get_coordinates(inner).T
+    astray = ~shapely.intersects_xy(shapes, lon, lat)
+    lon[astray], lat[astray] = shapely.get_coordinates(shapely.point_on_surface(shapes[astray])).T
+    west, south, east, north = shapely.bounds(shapes).T
+    return pl.DataFrame(
+        {
+            "lon": wrap(lon),
+            "lat": lat,
+            "geometry": pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary),
+            "west": west,
+            "south": south,
+            "east": east,
+            "north": north,
+            "area": areas(shapes),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Plane:
+    """An equal-area map in metres around a centre, for distances, buffers and grids.
+
+    Distances are true to 0.1% within 500 km of the centre, and to 2% within 2,500 km.
+    """
+
+    lon: float
+    lat: float
+
+    @classmethod
+    def around(cls, lon: np.ndarray, lat: np.ndarray) -> "Plane":
+        """Centred on points, rounded so that their order does not matter."""
+        return cls(round(central_longitude(lon), 2), round(float(np.mean(lat)), 2))
+
+    @classmethod
+    def of(cls, places: pl.DataFrame) -> "Plane":
+        """Centred on graph rows with `lon` and `lat`."""
+        return cls.around(places["lon"].to_numpy(), places["lat"].to_numpy())
+
+    @cached_property
+    def _projection(self) -> pyproj.Proj:
+        return pyproj.Proj(proj="laea", lon_0=self.lon, lat_0=self.lat, ellps="WGS84")
+
+    def xy(self, places: pl.DataFrame) -> np.ndarray:
+        """An (n, 2) array of metres for rows with `lon` and `lat`."""
+        return np.column_stack(self._projection(places["lon"].to_numpy(), places["lat"].to_numpy()))
+
+    def lonlat(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Degrees, with longitudes that run on across the antimeridian."""
+        lon, lat = self._projection(x, y, inverse=True)
+        return wrap(lon, self.lon), lat
+
+    def to_metres(self, shapes: np.ndarray) -> np.ndarray:
+        return _map_points(shapes, self._projection)
+
+    def to_degrees(self, shapes: np.ndarray) -> np.ndarray:
+        return _map_points(shapes, self.lonlat)
+
+
+def _map_points(
+    shapes: np.ndarray, move: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    return shapely.transform(shapes, move, interleaved=False)

@@ -1,0 +1,1 @@
+"""Reading users' files into layers, cutting regions and linking them."""

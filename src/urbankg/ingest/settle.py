@@ -1,0 +1,21 @@
+"""Bringing everything that follows from the sources up to date, before a commit."""
+
+from urbankg.ingest.ontology import describe_tags
+from urbankg.kg.graph import Graph
+from urbankg.kg.layers import MAP_SOURCES
+from urbankg.kg.schema import EDGES
+
+
+def settle(graph: Graph) -> None:
+    """Safe to call at any time: it does only what is still missing."""
+    changed = [*graph.removed.values(), *(graph.layers[name] for name in graph.added)]
+    if any(layer.kind in MAP_SOURCES for layer in changed):
+        _keep_used_tags(graph)
+
+
+def _keep_used_tags(graph: Graph) -> None:
+    used: set[str] = set()
+    for edge in EDGES:
+        if edge.type in ("HAS_TAG", "MEANS"):
+            used.update(graph.edges(edge)["target"].unique())
+    graph.set_tags(*describe_tags(used))

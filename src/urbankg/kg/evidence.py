@@ -1,0 +1,96 @@
+"""The one view through which embeddings, features and topics read the graph.
+
+It leaves out every object that supplies a label, and every record that repeats another.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import polars as pl
+
+from urbankg.errors import InputError
+from urbankg.kg.graph import Graph
+from urbankg.kg.layers import Kind
+
+CATEGORY_LEVELS = (1, 2, 3)
+
+
+class Evidence:
+    """What may be known about places without knowing the labels of the set `labels`."""
+
+    def __init__(self, graph: Graph, *, labels: str | None = None) -> None:
+        self.graph = graph
+        self.label_set = graph.label_set(labels)
+
+    def places(self, label: str, columns: Sequence[str] = ("lon", "lat")) -> pl.DataFrame:
+        """POIs, Buildings, Roads, Lines, Features, or OSM's Parcels unless they are the labels."""
+        layers = [layer.name for layer in self.graph.of_kind(Kind.OSM, Kind.POIS)]
+        return self._visible(self.graph.nodes(label, columns, layers=layers), "id")
+
+    def tags(self, label: str) -> pl.DataFrame:
+        """`id`, `tag` and `rank` (0 for the main tag), in that order of id and rank.
+
+        A provider's category counts as the tags that it means. One that means none is a word of
+        its own: its `tag` is the Category's id.
+        """
+        rows = self.graph.edges((label, "HAS_TAG", "Tag"), ["rank"])
+        rows = rows.select(id="source", tag="target", rank="rank")
+        if label == "POI":
+            rows = pl.concat([rows, self._category_tags()])
+        return self._visible(rows, "id").sort("id", "rank", "tag")
+
+    def words(self, label: str = "POI", *, level: int = 2) -> pl.DataFrame:
+        """`id` and one `word` for each tagged object; every word is a Tag's or a Category's id.
+
+        Level 1 is the key (`amenity`), level 2 the main tag (`amenity=restaurant`), and level 3
+        a tag that refines it (`cuisine=chinese`) where the object has one.
+        """
+        if level not in CATEGORY_LEVELS:
+            raise InputError(f"The category level must be 1, 2 or 3, not {level}.")
+        tags = self.tags(label)
+        main = tags.unique("id", keep="first", maintain_order=True).select("id", word="tag")
+        if level == 1:
+            keys = self.graph.nodes("Tag", ["key"])
+            return main.with_columns(pl.col("word").replace(keys["id"], keys["key"]))
+        if level == 2:
+            return main
+        is_a = self.graph.edges(("Tag", "IS_A", "Tag")).select(tag="source", word="target")
+        finer = main.join(tags, on="id").join(is_a, on=["tag", "word"]).sort("id", "rank", "tag")
+        return main.update(finer.unique("id", keep="first").select("id", word="tag"), on="id")
+
+    def members(self, label: str, regions: str) -> pl.DataFrame:
+        """`id` and `region` of the objects in a region set; Roads and Lines add their `length`."""
+        links = self.graph.links(regions)
+        if label in ("Road", "Line"):
+            edge = ("Region", f"HAS_{label.upper()}", label)
+            rows = self.graph.edges(edge, ["length"], layers=links)
+            rows = rows.select(id="target", region="source", length="length")
+        else:
+            rows = self.graph.edges((label, "IN_REGION", "Region"), layers=links)
+            rows = rows.select(id="source", region="target")
+        return self._visible(rows, "id")
+
+    @cached_property
+    def _hidden(self) -> pl.DataFrame:
+        """An OSM object has one id under all its labels, so a label's twin POI is hidden too."""
+        layers = [self.label_set.name] if self.label_set else []
+        labelled = self.graph.nodes("Parcel", (), layers=layers)
+        repeats = self.graph.edges(("POI", "SAME_AS", "POI")).select(id="source")
+        return pl.concat([labelled, repeats])
+
+    def _visible(self, rows: pl.DataFrame, column: str) -> pl.DataFrame:
+        return rows.join(
+            self._hidden, left_on=column, right_on="id", how="anti", maintain_order="left"
+        )
+
+    def _category_tags(self) -> pl.DataFrame:
+        categories = self.graph.edges(("POI", "HAS_CATEGORY", "Category"), ["rank"])
+        meanings = self.graph.edges(("Category", "MEANS", "Tag"), ["rank"])
+        meanings = meanings.select(target="source", tag="target", tag_rank="rank")
+        return (
+            categories.join(meanings, on="target", how="left")
+            .select(id="source", tag=pl.coalesce("tag", "target"), rank="rank", tag_rank="tag_rank")
+            .sort("id", "rank", "tag_rank", "tag")
+            .unique(["id", "tag"], keep="first", maintain_order=True)
+            .select("id", "tag", rank=pl.int_range(pl.len()).over("id"))
+        )

@@ -1,0 +1,224 @@
+"""An open graph: its layers, the rows in them, and the changes that wait for a commit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from urbankg.errors import InputError, unknown
+from urbankg.kg import layers as catalog
+from urbankg.kg import queries
+from urbankg.kg.layers import MAP_SOURCES, RESULTS, Kind, Layer
+from urbankg.kg.schema import (
+    CATALOG_LAYER,
+    EDGES,
+    FORMAT_VERSION,
+    NODES,
+    TAG_LAYER,
+    Edge,
+    Properties,
+    conform,
+)
+from urbankg.kg.store import Change, Store
+from urbankg.progress import notice, stage
+
+EdgeName = tuple[str, str, str]
+
+
+class Graph:
+    """Reads give the stored rows as the pending changes will leave them, sorted by id."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        cypher = queries.read_nodes("Layer", NODES["Layer"])
+        self._stored = catalog.from_rows(self._fetch(cypher, NODES["Layer"], [CATALOG_LAYER]))
+        self.roll_back()
+
+    def roll_back(self) -> None:
+        """Forget the pending changes."""
+        self.layers: dict[str, Layer] = dict(sorted(self._stored.items()))
+        self.removed: dict[str, Layer] = {}  # replaced, dropped or outdated since the last commit
+        self.added: set[str] = set()
+        self._removed_tags: set[str] = set()
+        self._nodes: dict[str, dict[str, pl.DataFrame]] = {label: {} for label in NODES}
+        self._edges: dict[Edge, dict[str, pl.DataFrame]] = {edge: {} for edge in EDGES}
+
+    def nodes(
+        self,
+        label: str,
+        columns: Sequence[str] | None = None,
+        *,
+        layers: Iterable[str] | None = None,
+    ) -> pl.DataFrame:
+        """`id` and the chosen columns (default: all) of the nodes in some layers (default: all)."""
+        wanted = _pick(NODES[label], ["id"], columns)
+        rows = self._read(queries.read_nodes(label, wanted), wanted, self._nodes[label], layers)
+        return self._without_removed_tags(rows, {"id": label}).sort("id")
+
+    def edges(
+        self,
+        name: EdgeName,
+        columns: Sequence[str] | None = (),
+        *,
+        layers: Iterable[str] | None = None,
+    ) -> pl.DataFrame:
+        """`source` and `target` ids, and the chosen columns, of `(label, type, label)` edges."""
+        edge = Edge(*name)
+        wanted = _pick(EDGES[edge], ["source", "target"], columns)
+        rows = self._read(queries.read_edges(edge, wanted), wanted, self._edges[edge], layers)
+        ends = {"source": edge.source, "target": edge.target}
+        return self._without_removed_tags(rows, ends).sort("source", "target")
+
+    def of_kind(self, *kinds: Kind) -> list[Layer]:
+        return [
+            self.layers[name] for name in sorted(self.layers) if self.layers[name].kind in kinds
+        ]
+
+    def layer(self, name: str, *kinds: Kind, what: str = "layer") -> Layer:
+        """The layer of that name, or an error that lists the near ones."""
+        choices = {layer.name: layer for layer in self.of_kind(*(kinds or Kind))}
+        if name not in choices:
+            raise unknown(what, name, choices)
+        return choices[name]
+
+    def latest(self, *kinds: Kind) -> Layer | None:
+        return max(self.of_kind(*kinds), key=lambda layer: layer.priority or 0, default=None)
+
+    def region_set(self, name: str | None = None) -> Layer:
+        """The named region set, or the active one."""
+        if name is not None:
+            return self.layer(name, Kind.REGIONS, what="region set")
+        if active := self.latest(Kind.REGIONS):
+            return active
+        raise InputError("The graph has no regions yet. Make some with `urbankg regions`.")
+
+    def label_set(self, name: str | None = None) -> Layer | None:
+        """The named label set, or the active one: the user's latest, or else OSM's."""
+        if name is not None:
+            return self.layer(name, Kind.LANDUSE, Kind.OSM, what="label set")
+        return self.latest(Kind.LANDUSE) or self.latest(Kind.OSM)
+
+    def links(self, regions: str) -> list[str]:
+        """The layers that hold the edges between a region set and the sources."""
+        return [layer.name for layer in self.of_kind(Kind.LINKS) if regions in layer.inputs]
+
+    def free_name(self, name: str, kind: Kind) -> str:
+        """A default name, lengthened if a layer of another kind has it."""
+        return f"{name}-{kind}" if self._is_taken(name, kind) else name
+
+    def put(
+        self,
+        layer: Layer,
+        *,
+        nodes: Mapping[str, pl.DataFrame] | None = None,
+        edges: Mapping[EdgeName, pl.DataFrame] | None = None,
+    ) -> None:
+        """Add or replace a layer. Rows need no `layer` column, and absent columns are null."""
+        if not layer.name.strip() or self._is_taken(layer.name, layer.kind):
+            raise InputError(f"The name {layer.name!r} is not free. Choose another with --name.")
+        if layer.name in self.layers:
+            self.drop(layer.name)
+        elif layer.kind in MAP_SOURCES:
+            self._drop_results()
+        if layer.priority is None:
+            ranked = (other.priority or 0 for other in self.of_kind(layer.kind))
+            layer = replace(layer, priority=max(ranked, default=0) + 1)
+        self.layers[layer.name] = layer
+        self.added.add(layer.name)
+        self._stage(layer.name, nodes or {}, edges or {})
+
+    def drop(self, name: str) -> None:
+        """Remove a layer and all that was made from it."""
+        layer = self.layer(name)
+        self.removed.setdefault(name, self.layers.pop(name))
+        self.added.discard(name)
+        for pending in (*self._nodes.values(), *self._edges.values()):
+            pending.pop(name, None)
+        if layer.kind in MAP_SOURCES:
+            self._drop_results()
+        for other in list(self.layers.values()):
+            if name in other.inputs and other.name in self.layers:
+                self.drop(other.name)
+
+    def set_tags(self, tags: pl.DataFrame, hierarchy: pl.DataFrame) -> None:
+        """Make these the shared tags; those that are stored already stay as they are."""
+        is_a = Edge("Tag", "IS_A", "Tag")
+        self._removed_tags = set()
+        self._nodes["Tag"].clear()
+        self._edges[is_a].clear()
+        stored = set(self.nodes("Tag", ())["id"])
+        self._removed_tags = stored - set(tags["id"])
+        self._stage(
+            TAG_LAYER,
+            {"Tag": tags.filter(~pl.col("id").is_in(list(stored)))},
+            {is_a: hierarchy.join(self.edges(is_a), on=["source", "target"], how="anti")},
+        )
+
+    def commit(self) -> None:
+        if not self.added and not self.removed:
+            return
+        active = {layer.name for layer in (self.latest(Kind.REGIONS), self.label_set()) if layer}
+        info = pl.DataFrame({"id": ["urbankg"], "format_version": [FORMAT_VERSION]})
+        records = catalog.to_rows(self.layers.values(), active)
+        self._stage(CATALOG_LAYER, {"GraphInfo": info, "Layer": records}, {})
+        gone = self._stored.keys() & self.removed.keys()
+        change = Change({CATALOG_LAYER, *gone}, self._removed_tags)
+        change.nodes = {k: pl.concat(v.values()).to_arrow() for k, v in self._nodes.items() if v}
+        change.edges = {k: pl.concat(v.values()).to_arrow() for k, v in self._edges.items() if v}
+        told = [self.removed[name] for name in sorted(gone)]
+        committed = self.layers
+        self.roll_back()  # frees the rows, which the change now holds
+        with stage("Writing the graph"):
+            self.store.commit(change)
+        self._stored, self.layers = committed, dict(committed)
+        for layer in told:
+            if layer.kind != Kind.LINKS:
+                verb = "Replaced" if layer.name in self.layers else "Removed"
+                notice(f"{verb} the {layer.kind} layer {layer.name!r}.")
+
+    def _is_taken(self, name: str, kind: Kind) -> bool:
+        reserved = name in (CATALOG_LAYER, TAG_LAYER)
+        return reserved or (name in self.layers and self.layers[name].kind != kind)
+
+    def _drop_results(self) -> None:
+        while results := self.of_kind(*RESULTS):
+            self.drop(results[0].name)
+
+    def _stage(
+        self, layer: str, nodes: Mapping[str, pl.DataFrame], edges: Mapping[EdgeName, pl.DataFrame]
+    ) -> None:
+        for label, rows in nodes.items():
+            if rows.height:
+                rows = rows.with_columns(layer=pl.lit(layer))
+                self._nodes[label][layer] = conform(rows, NODES[label])
+        for name, rows in edges.items():
+            if rows.height:
+                rows = rows.with_columns(layer=pl.lit(layer))
+                self._edges[Edge(*name)][layer] = conform(rows, EDGES[Edge(*name)])
+
+    def _read(
+        self,
+        cypher: str,
+        columns: Properties,
+        pending: Mapping[str, pl.DataFrame],
+        layers: Iterable[str] | None,
+    ) -> pl.DataFrame:
+        wanted = {*self.layers, TAG_LAYER} if layers is None else set(layers)
+        stored = wanted & ({TAG_LAYER} | self._stored.keys() - self.removed.keys())
+        parts = [rows.select(list(columns)) for name, rows in pending.items() if name in wanted]
+        return pl.concat([self._fetch(cypher, columns, sorted(stored)), *parts])
+
+    def _fetch(self, cypher: str, columns: Properties, layers: list[str]) -> pl.DataFrame:
+        if layers and (found := self.store.query(cypher, {"layers": layers})).num_rows:
+            return conform(pl.DataFrame(found), columns)
+        return pl.DataFrame(schema=columns)
+
+    def _without_removed_tags(self, rows: pl.DataFrame, labels: dict[str, str]) -> pl.DataFrame:
+        for column, label in labels.items():
+            if label == "Tag" and self._removed_tags:
+                rows = rows.filter(~pl.col(column).is_in(list(self._removed_tags)))
+        return rows
+
+
+def _pick(properties: Properties, keys: list[str], columns: Sequence[str] | None) -> Properties:
+    return properties if columns is None else {name: properties[name] for name in [*keys, *columns]}

@@ -1,0 +1,84 @@
+"""What a store must do, and how one is chosen."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from urbankg.errors import StoreError
+from urbankg.kg.schema import FORMAT_VERSION, Edge
+
+Parameters = Mapping[str, Any]
+
+
+@dataclass
+class Change:
+    """One commit: removals first, then additions. Tables have the schema's columns in order."""
+
+    removed_layers: set[str] = field(default_factory=set)
+    removed_tags: set[str] = field(default_factory=set)
+    nodes: dict[str, pa.Table] = field(default_factory=dict)
+    edges: dict[Edge, pa.Table] = field(default_factory=dict)
+
+
+@dataclass
+class Answer:
+    """The result of a user's query, in plain Python values that are alike on both stores.
+
+    A node is a dict of its non-null properties plus `_label`. An edge has its properties plus
+    `_type`, `_source` and `_target`; the last two are `{"_label", "id"}`, or None when that node
+    is not in the answer. A path is `{"_nodes": [...], "_edges": [...]}`.
+    """
+
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: bool = False
+
+
+class Store(Protocol):
+    """An open graph. A reader sees one commit throughout; a writer keeps other writers out."""
+
+    def query(self, cypher: str, parameters: Parameters | None = None) -> pa.Table:
+        """Run one of our own reading queries, which return scalars and lists only."""
+
+    def ask(
+        self,
+        cypher: str,
+        parameters: Parameters | None = None,
+        *,
+        write: bool = False,
+        timeout: float | None = None,
+        max_rows: int | None = None,
+    ) -> Answer:
+        """Run a user's statement, for at most `timeout` seconds."""
+
+    def commit(self, change: Change) -> None:
+        """Apply a change whole or not at all. Edges go with the nodes that they touch."""
+
+    def close(self) -> None: ...
+
+
+def is_server(db: str | os.PathLike[str]) -> bool:
+    return isinstance(db, str) and "://" in db
+
+
+def open_store(db: str | os.PathLike[str], *, write: bool) -> Store:
+    """A writer may find no graph yet, and then reads an empty one; a reader gets an error."""
+    if is_server(db):
+        from urbankg.kg.neo4j_store import Neo4jStore
+
+        return Neo4jStore(str(db), write=write)
+    from urbankg.kg.embedded_store import EmbeddedStore
+
+    return EmbeddedStore(Path(db).expanduser(), write=write)
+
+
+def check_format(version: int, where: str) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"The graph at {where} has format version {version}, and this urbankg reads up to "
+            f"{FORMAT_VERSION}. It was left untouched; upgrade urbankg to open it."
+        )

@@ -1,0 +1,54 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support import SHARED, helsinki_extract
+from urbankg import KnowledgeGraph
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(monkeypatch, tmp_path_factory):
+    """No test reaches the user's graph, cache or settings."""
+    monkeypatch.delenv("URBANKG_DB", raising=False)
+    monkeypatch.setenv("URBANKG_HOME", str(tmp_path_factory.getbasetemp() / "home"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real sample data, which is not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("the sample data is absent")
+    return SHARED
+
+
+@pytest.fixture(params=["embedded", "neo4j"])
+def db(request, tmp_path):
+    """The address of an empty graph, once on each store."""
+    if request.param == "embedded":
+        return str(tmp_path / "graph")
+    return request.getfixturevalue("empty_neo4j")
+
+
+@pytest.fixture
+def kg(tmp_path):
+    """An empty embedded graph."""
+    return KnowledgeGraph(tmp_path / "graph")
+
+
+@pytest.fixture(scope="session")
+def _helsinki_folder(tmp_path_factory):
+    graph = KnowledgeGraph(tmp_path_factory.mktemp("helsinki") / "graph")
+    with graph.transaction():
+        graph.ingest_osm(helsinki_extract())
+        graph.regions("h3:10")
+    return graph.db
+
+
+@pytest.fixture
+def helsinki(_helsinki_folder, tmp_path):
+    """A copy of a graph of central Helsinki with H3 regions, free to change."""
+    return KnowledgeGraph(shutil.copytree(_helsinki_folder, tmp_path / "helsinki"))
