@@ -1,0 +1,82 @@
+"""Colours: the hues that planners expect, kept apart for colour-blind readers."""
+
+import colorsys
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+# Housing is yellow, trade red, industry purple, institutions blue, transport grey and open space
+# green. Lightness does the work where hues merge; the tests measure every pair.
+LAND_USE = {
+    "residential": "#f7d84e",
+    "commercial": "#e76f80",
+    "retail": "#a71a42",
+    "industrial": "#9a70b7",
+    "civic": "#305bc7",
+    "religious": "#283a80",
+    "recreation": "#a4cd83",
+    "natural": "#459242",
+    "agricultural": "#e4f1ba",
+    "transportation": "#a8a4b8",
+    "utility": "#525668",
+    "military": "#5e3417",
+    "cemetery": "#62cdb6",
+}
+NO_DATA = "#f1f0ec"
+WATER = "#b5d5e6"
+RIVER = "#6ba3c7"
+ROAD = "#3c3c44"
+RAMP = ["#fbf6c9", "#c3e3b0", "#79c5b4", "#3a9bbd", "#2a66a8", "#22306e"]  # light to dark
+
+# Word beginnings by which users' own class names, and land covers, get a conventional colour.
+_CONVENTIONS = {
+    LAND_USE["commercial"]: "non.?resid|commerc|office|business|artificial|built|urban|商",
+    LAND_USE["residential"]: "resid|hous|dwell|wohn|居住|住宅",
+    LAND_USE["retail"]: "retail|shop",
+    LAND_USE["industrial"]: "industr|manufact|warehous|gewerb|工业",
+    LAND_USE["civic"]: "civic|institut|public|educat|school|公共",
+    LAND_USE["religious"]: "relig|worship",
+    LAND_USE["recreation"]: r"recreat|parks?\b|sport|leisure|grass|绿地",
+    LAND_USE["natural"]: "natur|forest|wood|open|green|wald|林",
+    LAND_USE["agricultural"]: "agri|farm|cultivat|crop|arable|landwirt|耕|农",
+    LAND_USE["transportation"]: "transport|traffic|road|rail|parking|verkehr|交通",
+    LAND_USE["utility"]: "utilit|infrastr",
+    LAND_USE["military"]: "milit|bare",
+    LAND_USE["cemetery"]: "cemeter|wetland",
+    RIVER: "water|lake|wasser|水",
+}
+_SPARE_ORDER = (
+    "civic residential commercial natural industrial cemetery retail recreation military "
+    "transportation religious agricultural utility"
+)
+
+
+def class_colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour of its own for each class: the conventional one where the name suggests it.
+
+    >>> class_colours(["Housing", "zone B"])
+    {'Housing': '#f7d84e', 'zone B': '#305bc7'}
+    """
+    names = list(dict.fromkeys(names))
+    chosen = {name: LAND_USE[name] for name in names if name in LAND_USE}
+    for colour, beginnings in _CONVENTIONS.items():
+        pattern = re.compile(f"(?<![a-z])(?:{beginnings})", re.IGNORECASE)
+        fitting = (name for name in names if name not in chosen and pattern.search(name))
+        if colour not in chosen.values() and (name := next(fitting, None)) is not None:
+            chosen[name] = colour
+    spare = (colour for colour in _spare_colours() if colour not in chosen.values())
+    return {name: chosen.get(name) or next(spare) for name in names}
+
+
+def plain_colours(names: Iterable[str]) -> dict[str, str]:
+    """Distinct colours for classes that are not land uses, such as topics."""
+    return dict(zip(dict.fromkeys(names), _spare_colours(), strict=False))
+
+
+def _spare_colours() -> Iterator[str]:
+    yield from (LAND_USE[name] for name in _SPARE_ORDER.split())
+    for step in count():
+        hue = step * (math.sqrt(5) - 1) / 2 % 1
+        channels = colorsys.hls_to_rgb(hue, (0.38, 0.58, 0.78)[step % 3], 0.6)
+        yield "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
