@@ -1,0 +1,7 @@
+"""Topic models over documents of POI categories, such as regions or browsing sessions."""
+
+from urbankg.analytics.topics.lda import LDA
+from urbankg.analytics.topics.methods import Topics, lda_topics, svd_topics, wesim
+from urbankg.analytics.topics.rows import count_matrix, topic_rows
+
+__all__ = ["LDA", "Topics", "count_matrix", "lda_topics", "svd_topics", "topic_rows", "wesim"]

@@ -1,0 +1,72 @@
+"""From graph rows to a count matrix, and from topics back to graph rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from urbankg.analytics.topics.methods import TOP_WORDS, Topics, wesim
+from urbankg.kg.graph import EdgeName, Graph
+
+WORDS_IN_NAME = 3
+
+
+def count_matrix(
+    pairs: pl.DataFrame, documents: Sequence[str], words: Sequence[str]
+) -> sparse.csr_array:
+    """Count rows of `document` and `word`; those outside the two lists are left out."""
+    for column, ids in (("document", documents), ("word", words)):
+        numbers = pl.DataFrame({column: pl.Series(ids, dtype=pl.String)})
+        pairs = pairs.join(numbers.with_row_index(f"{column}_number"), on=column)
+    cells = pairs["document_number"].to_numpy(), pairs["word_number"].to_numpy()
+    return sparse.csr_array((np.ones(pairs.height), cells), shape=(len(documents), len(words)))
+
+
+def topic_rows(
+    graph: Graph,
+    topics: Topics,
+    words: Sequence[str],
+    *,
+    prefix: str,
+    vectors: np.ndarray | None = None,
+    top: int = TOP_WORDS,
+) -> tuple[pl.DataFrame, dict[EdgeName, pl.DataFrame]]:
+    """Topic nodes, in the topics' order with ids `<prefix><rank>`, and their ABOUT edges.
+
+    `words` are the Tag or Category ids of the count matrix's columns. Ranks count from 1.
+    """
+    leading = topics.top_words(top)
+    ranks = np.arange(1, len(leading) + 1)
+    ids = [f"{prefix}{rank}" for rank in ranks]
+    about = pl.DataFrame(
+        {
+            "source": np.repeat(ids, leading.shape[1]),
+            "target": pl.Series(words).gather(leading.ravel()),
+            "weight": np.take_along_axis(topics.words, leading, axis=1).ravel(),
+            "visited": topics.visited[leading.ravel()],
+        }
+    )
+    names = word_names(graph)
+    about = about.join(names, left_on="target", right_on="id", maintain_order="left")
+    title = pl.col("name").unique(maintain_order=True).head(WORDS_IN_NAME).str.join(", ")
+    titles = about.group_by(id="source").agg(title)
+    nodes = pl.DataFrame({"id": ids, "rank": ranks, "weight": topics.weights}).with_columns(
+        method=pl.lit(topics.method),
+        coherence=pl.lit(None) if vectors is None else pl.Series(wesim(topics, vectors, top)),
+    )
+    edges = {
+        ("Topic", "ABOUT", label): about.filter(pl.col("label") == label).drop("name", "label")
+        for label in ("Tag", "Category")
+    }
+    return nodes.join(titles, on="id", how="left", maintain_order="left"), edges
+
+
+def word_names(graph: Graph) -> pl.DataFrame:
+    """`id`, readable `name` and node `label` of every Tag and Category."""
+    return pl.concat(
+        graph.nodes(label, ["name"]).with_columns(
+            name=pl.coalesce("name", "id"), label=pl.lit(label)
+        )
+        for label in ("Tag", "Category")
+    )
