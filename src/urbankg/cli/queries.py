@@ -17,11 +17,20 @@ def query(
     ] = None,
     style: FormatOption = Format.TABLE,
     write: Annotated[bool, typer.Option("--write", help="Let it change the graph.")] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0, max=1e6, help="Stop after this many seconds; 0 for never.")
+    ] = 60,
+    max_rows: Annotated[
+        int, typer.Option(min=0, help="Stop a longer answer; 0 for any length.")
+    ] = 1_000_000,
     db: Db = None,
 ) -> None:
-    """Answer a Cypher query."""
+    """Answer a Cypher query. Without --write it can only read the graph."""
     params = dict(map(_parameter, param or []))
-    print_table(graph_at(db).query(cypher, params, write=write), style)
+    answer = graph_at(db).query(
+        cypher, params, write=write, timeout=timeout or None, max_rows=max_rows or None
+    )
+    print_table(answer, style)
 
 
 def _parameter(pair: str) -> tuple[str, Any]:
@@ -30,5 +39,5 @@ def _parameter(pair: str) -> tuple[str, Any]:
         raise typer.BadParameter(f"{pair!r} is not like name=value", param_hint="--param")
     try:
         return name, json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return name, text

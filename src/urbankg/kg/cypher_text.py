@@ -1,0 +1,74 @@
+"""Reading Cypher as text: its tokens, and pointing at a place in it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from urbankg.errors import StoreError
+
+_TOKEN = re.compile(
+    r"""(?P<space>\s+)
+    | (?P<comment>//[^\r\n]*|/\*.*?\*/)
+    | (?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
+    | (?P<quoted>`[^`]*`)
+    | (?P<unclosed>['"`]|/\*)
+    | (?P<parameter>\$(?!\d)\w+)
+    | (?P<number>\d\w*)
+    | (?P<word>\w+)
+    | (?P<symbol>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_NEO4J_PLACE = re.compile(r"\s*\(line (\d+), column (\d+) \(offset: \d+\)\)(\s*\".*\^)?", re.DOTALL)
+_LADYBUG_PLACE = re.compile(r"\s*\(line: (\d+), offset: (\d+)\)(\s*\".*\^)?", re.DOTALL)
+# Ladybug's other errors give a name instead of a place.
+_NAMED = re.compile(r"(?:Variable|Table|property|function|Parameter) (\w+) (?:is|does|for|not)\b")
+_SHOWN = 60  # characters on either side of a place
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+
+class QueryError(StoreError):
+    """A statement was refused or failed; `offset` is where in its text, if that is known."""
+
+    def __init__(self, message: str, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def tokens(cypher: str) -> Iterator[Token]:
+    for match in _TOKEN.finditer(cypher):
+        yield Token(str(match.lastgroup), match[0], match.start())
+
+
+def error_at(cypher: str, offset: int, message: str) -> QueryError:
+    """The message, with the line and a mark under the place.
+
+    >>> print(error_at("MATCH (n)\\nRETURN m", 17, "There is no m."))
+    There is no m.
+    At line 2, column 8:
+      RETURN m
+             ^
+    """
+    before = cypher[:offset].split("\n")
+    left, right = before[-1][-_SHOWN:], cypher[offset:].split("\n")[0][:_SHOWN]
+    line = "".join(letter if letter.isprintable() else " " for letter in left + right)
+    place = f"At line {len(before)}, column {len(before[-1]) + 1}:"
+    return QueryError(f"{message}\n{place}\n  {line.rstrip()}\n  {' ' * len(left)}^", offset)
+
+
+def located(cypher: str, message: str) -> QueryError:
+    """Either store's complaint about a statement, pointing at its cause in one way."""
+    for pattern, first_column in ((_NEO4J_PLACE, 1), (_LADYBUG_PLACE, 0)):
+        if found := pattern.search(message):
+            above = cypher.split("\n")[: int(found[1]) - 1]
+            offset = sum(len(line) + 1 for line in above) + int(found[2]) - first_column
+            return error_at(cypher, offset, message[: found.start()])
+    if named := _NAMED.search(message):
+        for token in tokens(cypher):
+            if token.kind != "string" and token.text.strip("`$").upper() == named[1].upper():
+                return error_at(cypher, token.start, message)
+    return QueryError(message)
