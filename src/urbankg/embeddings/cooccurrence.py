@@ -1,0 +1,34 @@
+"""Word vectors from counted neighbour pairs: a truncated SVD of their positive PMI.
+
+Word2vec with negative sampling factorises much the same matrix (Levy and Goldberg 2014).
+"""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from urbankg.embeddings.corpora import Corpus
+from urbankg.embeddings.pooling import unit_rows
+from urbankg.embeddings.vectors import too_small
+
+CONTEXT_SMOOTHING = 0.75  # word2vec's exponent, which keeps rare contexts from dominating
+
+
+def factorise(corpus: Corpus, *, dimensions: int, seed: int) -> np.ndarray:
+    """One row for each word. Dimensions beyond the number of words are zero."""
+    pairs = corpus.pairs()
+    if not pairs.nnz:
+        raise too_small("no two objects lie near each other", "neighbours")
+    rank = min(dimensions, len(corpus.words))
+    profiles = unit_rows(positive_pmi(pairs))
+    _, _, axes = randomized_svd(profiles, rank, n_iter=4, random_state=seed)
+    return np.pad(profiles @ axes.T, [(0, 0), (0, dimensions - rank)]).astype(np.float32)
+
+
+def positive_pmi(pairs: sparse.csr_array) -> sparse.csr_array:
+    """max(0, ln P(context | word) / P(context)) of each counted pair."""
+    cells = pairs.tocoo()
+    contexts = pairs.sum(axis=0) ** CONTEXT_SMOOTHING
+    expected = pairs.sum(axis=1)[cells.row] * contexts[cells.col] / contexts.sum()
+    pmi = np.maximum(np.log(cells.data / expected), 0)
+    return sparse.csr_array((pmi, cells.coords), pairs.shape)

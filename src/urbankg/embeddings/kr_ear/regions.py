@@ -1,0 +1,51 @@
+"""KR-EAR on the triples of a region set."""
+
+from typing import Any
+
+import polars as pl
+
+from urbankg.embeddings.holdout import hold_out
+from urbankg.embeddings.kr_ear.model import KREAR
+from urbankg.embeddings.triples import ABSENT, Triples
+from urbankg.embeddings.vectors import Embedding, Vectors
+from urbankg.files import home
+
+# An attribute of fewer regions costs a matrix of its own and says nothing about likeness.
+MIN_REGIONS_PER_ATTRIBUTE = 3
+
+
+def embed_regions(
+    triples: Triples, ids: list[str], *, evaluate: bool, seed: int, **settings: Any
+) -> Embedding:
+    """With `evaluate`, a first model is trained without some triples and ranks them."""
+    shared = pl.len().over("relation") >= MIN_REGIONS_PER_ATTRIBUTE
+    relations, attributes = triples.relations, triples.attributes.filter(shared)
+    model = KREAR(absent=ABSENT, seed=seed, checkpoints=home("checkpoints"), **settings)
+    summary: dict[str, Any] = {
+        "relation_triples": relations.height,
+        "attribute_triples": attributes.height,
+    }
+    if evaluate:
+        (links, asked_links), (values, asked_values) = (
+            hold_out(table, seed) for table in (relations, attributes)
+        )
+        model.fit(links, values)
+        if asked_links.height:
+            summary["links"] = model.rank_links(asked_links, known=links)
+        if asked_values.height:
+            summary["attributes"] = model.rank_attributes(asked_values, known=values)
+    model.fit(relations, attributes)
+    return Embedding(Vectors(ids, model.transform(ids)), model=model.to_bytes(), summary=summary)
+
+
+def extend_to_regions(
+    stored: bytes, triples: Triples, ids: list[str], twins: dict[str, str], *, device: str
+) -> Embedding:
+    """Vectors for other regions from a fitted model. `twins` maps ids to regions that it knows."""
+    model = KREAR.from_bytes(stored, device=device).set_params(checkpoints=home("checkpoints"))
+    model.extend(
+        triples.relations.with_columns(pl.col("head", "tail").replace(twins)),
+        triples.attributes.with_columns(pl.col("head").replace(twins)),
+    )
+    vectors = Vectors(ids, model.transform([twins.get(region, region) for region in ids]))
+    return Embedding(vectors, summary={"new_regions": len(ids) - len(twins)})

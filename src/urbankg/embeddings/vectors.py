@@ -1,0 +1,67 @@
+"""What every method returns: vectors by id."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from urbankg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """One float32 row of `matrix` for each of `ids`. A row of zeros means that nothing is known."""
+
+    ids: list[str]
+    matrix: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.matrix).all():
+            raise InputError(
+                "Training diverged, and its vectors were discarded. Lower --learning-rate."
+            )
+
+    def of(self, ids: list[str] | pl.Series) -> np.ndarray:
+        """The rows of some ids, with zeros for those that have none.
+
+        >>> Vectors(["a", "b"], np.array([[1.0], [2.0]])).of(["b", "c"]).tolist()
+        [[2.0], [0.0]]
+        """
+        rows = positions(ids, self.ids)
+        found = np.zeros((len(rows), self.matrix.shape[1]), self.matrix.dtype)
+        found[rows >= 0] = self.matrix[rows[rows >= 0]]
+        return found
+
+
+@dataclass(frozen=True)
+class TagSpace(Vectors):
+    """Vectors of words (Tag or Category ids), and how many objects have each word."""
+
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A method's result. `columns` names the dimensions, where they have a meaning."""
+
+    regions: Vectors
+    tags: TagSpace | None = None
+    columns: list[str] | None = None
+    model: bytes | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+def positions(names: list[str] | pl.Series, known: list[str] | pl.Series) -> np.ndarray:
+    """Where each name stands among the distinct `known` ones; -1 if it is not there."""
+    index = pl.DataFrame({"name": known}, schema={"name": pl.String}).with_row_index()
+    asked = pl.DataFrame({"name": names}, schema={"name": pl.String})
+    found = asked.join(index, on="name", how="left", maintain_order="left")
+    return found["index"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def too_small(found: str, needed: str) -> InputError:
+    return InputError(
+        f"There is too little to learn from: {found}, where {needed} are needed. "
+        "Use a larger area, finer regions or more sources."
+    )
