@@ -16,11 +16,16 @@ CATEGORY_LEVELS = (1, 2, 3)
 
 
 class Evidence:
-    """What may be known about places without knowing the labels of the set `labels`."""
+    """What may be known about places without knowing the labels of the set `labels`.
 
-    def __init__(self, graph: Graph, *, labels: str | None = None) -> None:
+    An analysis that predicts no land use has nothing to hide, and passes `hide_labels=False`.
+    """
+
+    def __init__(
+        self, graph: Graph, *, labels: str | None = None, hide_labels: bool = True
+    ) -> None:
         self.graph = graph
-        self.label_set = graph.label_set(labels)
+        self.label_set = graph.label_set(labels) if hide_labels else None
 
     def places(self, label: str, columns: Sequence[str] = ("lon", "lat")) -> pl.DataFrame:
         """POIs, Buildings, Roads, Lines, Features, or OSM's Parcels unless they are the labels."""

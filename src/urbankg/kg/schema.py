@@ -102,7 +102,9 @@ RELATIONSHIPS: dict[str, Relationship] = {
     "HAS_TOPIC": Relationship(_between("Region Domain", "Topic"), {"weight": REAL}),
     "ABOUT": Relationship(_between("Topic", "Tag Category"), {"weight": REAL, "visited": FLAG}),
     "HAS_COVER": Relationship(_between("Region Tile Domain", "Cover"), {"share": REAL}),
-    "TARGETS": Relationship(_between("Session", "Tile"), {"weight": REAL}),
+    "TARGETS": Relationship(
+        _between("Session", "Tile"), {"weight": REAL, "lon": REAL, "lat": REAL}
+    ),
     "REQUESTED": Relationship(_between("Domain", "Tile"), {"requests": WHOLE}),
     "INTERESTED_IN": Relationship(
         _between("Domain", "Tag Category"), {"rank": WHOLE, "lift": REAL, "share": REAL}
