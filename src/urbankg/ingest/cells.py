@@ -77,6 +77,18 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold() or name
 
 
+def usual_spelling(names: pl.Series) -> pl.Series:
+    """Names that differ only in letter case or spacing, under their commonest spelling.
+
+    >>> usual_spelling(pl.Series(["Open space", "OPEN_SPACE", "Open space"])).unique().to_list()
+    ['Open space']
+    """
+    name = pl.col("name")
+    counts = names.alias("name").value_counts().sort("count", "name", descending=True)
+    usual = name.first().over(name.str.to_lowercase().str.replace_all(r"[\s_]+", " "))
+    return names.replace_strict(counts["name"], counts.select(usual).to_series())
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Trimmed text, null where empty. 111.0 reads "111", and a list is joined by "|"."""
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
