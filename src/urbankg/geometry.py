@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import shapely
 
 SEMI_MAJOR_AXIS = 6_378_137.0
 ECCENTRICITY_SQUARED = 6.69437999014e-3
+BOX = ("west", "south", "east", "north")
 
 
 def wrap(lon: np.ndarray, centre: float | np.ndarray = 0.0) -> np.ndarray:
@@ -81,6 +82,29 @@ def repair(polygons: np.ndarray) -> np.ndarray:
 def shapes_of(rows: pl.DataFrame) -> np.ndarray:
     """The shapely geometries of graph rows; None where a row has none."""
     return shapely.from_wkb(rows["geometry"].to_numpy())
+
+
+def boxes_near(rows: pl.DataFrame, centre: float) -> pl.DataFrame:
+    """Graph rows with their points and boxes moved by whole turns to lie around `centre`."""
+
+    def turns(lon: pl.Expr) -> pl.Expr:
+        return 360 * ((lon - centre) / 360).round()
+
+    if "lon" in rows.columns:
+        rows = rows.with_columns(pl.col("lon") - turns(pl.col("lon")))
+    if "west" in rows.columns:
+        rows = rows.with_columns(pl.col("west", "east") - turns(pl.mean_horizontal("west", "east")))
+    return rows
+
+
+def shapes_near(rows: pl.DataFrame) -> np.ndarray:
+    """The shapes of rows from `boxes_near`, each moved along with its box."""
+    shapes = shapes_of(rows)
+    shift = np.round(rows["west"].to_numpy() - shapely.bounds(shapes)[:, 0])
+    for degrees in np.unique(shift[shift != 0]):
+        moved = shift == degrees
+        shapes[moved] = shapely.transform(shapes[moved], partial(np.add, [degrees, 0]))
+    return shapes
 
 
 def shape_columns(shapes: np.ndarray) -> pl.DataFrame:

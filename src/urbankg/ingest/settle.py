@@ -1,6 +1,9 @@
 """Bringing everything that follows from the sources up to date, before a commit."""
 
+from urbankg.ingest.linking import link
 from urbankg.ingest.ontology import describe_tags
+from urbankg.ingest.overlap_check import check_overlap
+from urbankg.ingest.regions import refresh_regions
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import MAP_SOURCES
 from urbankg.kg.schema import EDGES
@@ -8,9 +11,12 @@ from urbankg.kg.schema import EDGES
 
 def settle(graph: Graph) -> None:
     """Safe to call at any time: it does only what is still missing."""
+    check_overlap(graph)
     changed = [*graph.removed.values(), *(graph.layers[name] for name in graph.added)]
     if any(layer.kind in MAP_SOURCES for layer in changed):
         _keep_used_tags(graph)
+    refresh_regions(graph)
+    link(graph)
 
 
 def _keep_used_tags(graph: Graph) -> None:

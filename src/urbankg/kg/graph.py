@@ -39,6 +39,7 @@ class Graph:
         self.layers: dict[str, Layer] = dict(sorted(self._stored.items()))
         self.removed: dict[str, Layer] = {}  # replaced, dropped or outdated since the last commit
         self.added: set[str] = set()
+        self.outdated: set[str] = set()  # removed only because an input went
         self._removed_tags: set[str] = set()
         self._nodes: dict[str, dict[str, pl.DataFrame]] = {label: {} for label in NODES}
         self._edges: dict[Edge, dict[str, pl.DataFrame]] = {edge: {} for edge in EDGES}
@@ -139,6 +140,7 @@ class Graph:
         for other in list(self.layers.values()):
             if name in other.inputs and other.name in self.layers:
                 self.drop(other.name)
+                self.outdated.add(other.name)
 
     def set_tags(self, tags: pl.DataFrame, hierarchy: pl.DataFrame) -> None:
         """Make these the shared tags; those that are stored already stay as they are."""

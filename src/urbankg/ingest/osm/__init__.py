@@ -1,0 +1,1 @@
+"""OpenStreetMap extracts as a layer of the graph."""

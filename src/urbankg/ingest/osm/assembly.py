@@ -1,0 +1,143 @@
+"""Shapes of OSM ways and relations, also where an extract lacks some of their parts."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+import shapely
+
+from urbankg.geometry import repair, wrap
+from urbankg.ingest.osm.reader import Extract
+
+_MIN_RING_POINTS = 4
+
+
+class Assembler:
+    """Each method takes numeric ids and gives one shape an id, or None where there is none."""
+
+    def __init__(self, extract: Extract) -> None:
+        self._extract = extract
+        self._node_ids = extract.nodes["id"].to_numpy()
+        self._lon = extract.nodes["lon"].to_numpy()
+        self._lat = extract.nodes["lat"].to_numpy()
+        self._way_ids = extract.ways["id"].to_numpy()
+
+    def points(self, ids: np.ndarray) -> np.ndarray:
+        """An (n, 2) array of the nodes' degrees."""
+        rows, _ = _find(self._node_ids, ids)
+        return np.column_stack([self._lon[rows], self._lat[rows]])
+
+    def lines(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The stretches of ways whose nodes are there, and whether each way is whole."""
+        points, way, position, whole = self._trace(ids)
+        # A gap starts a new stretch: joining across it would invent a road.
+        starts = (np.diff(way, prepend=-1) != 0) | (np.diff(position, prepend=-2) != 1)
+        stretch = np.cumsum(starts) - 1
+        long_enough = np.bincount(stretch) > 1
+        kept = long_enough[stretch]
+        parts = _build(shapely.linestrings, points[kept], stretch[kept], len(long_enough))
+        parts, owner = parts[long_enough], way[starts][long_enough]
+        single = np.bincount(owner, minlength=len(ids))[owner] == 1
+        shapes = _build(shapely.multilinestrings, parts[~single], owner[~single], len(ids))
+        shapes[owner[single]] = parts[single]
+        return shapes, whole
+
+    def rings(self, ids: np.ndarray) -> np.ndarray:
+        """The polygons of closed ways."""
+        points, way, _, whole = self._trace(ids)
+        usable = whole & (np.bincount(way, minlength=len(ids)) >= _MIN_RING_POINTS)
+        rings = _build(shapely.linearrings, points[usable[way]], way[usable[way]], len(ids))
+        return _solid(shapely.polygons(rings))
+
+    def multipolygons(self, ids: np.ndarray) -> np.ndarray:
+        """The areas of relations whose member ways are all there and close up."""
+        members = self._members(ids, "w")
+        owner, way_ids = members["row"].to_numpy(), members["ref"].to_numpy()
+        lines, whole = self.lines(way_ids)
+        incomplete = set(owner[~whole])
+        shapes = np.full(len(ids), None)
+        rows, starts = np.unique(owner, return_index=True)
+        for row, parts in zip(rows, np.split(lines, starts)[1:], strict=True):
+            if row not in incomplete:
+                shapes[row] = _enclosed(parts[~shapely.is_missing(parts)])
+        return _solid(shapes)
+
+    def centres(self, ids: np.ndarray) -> np.ndarray:
+        """A point among those members of each relation that are there."""
+        ways, nodes = self._members(ids, "w"), self._members(ids, "n")
+        on_ways, way, _, _ = self._trace(ways["ref"].to_numpy())
+        _, present = _find(self._node_ids, nodes["ref"].to_numpy())
+        points = np.vstack([on_ways, self.points(nodes["ref"].to_numpy()[present])])
+        owner = np.concatenate([ways["row"].to_numpy()[way], nodes["row"].to_numpy()[present]])
+        order = np.argsort(owner, kind="stable")
+        clouds = _build(shapely.multipoints, points[order], owner[order], len(ids))
+        return shapely.point_on_surface(clouds)
+
+    def _members(self, ids: np.ndarray, letter: str) -> pl.DataFrame:
+        relations = self._extract.relations
+        rows, _ = _find(relations["id"].to_numpy(), ids)
+        listed = pl.DataFrame({"member": relations["members"].gather(rows).str.split(",")})
+        members = listed.with_row_index("row").explode("member")
+        ref = pl.col("member").str.extract(rf"^{letter}(-?\d+)@").cast(pl.Int64)
+        return members.select("row", ref=ref).drop_nulls().unique(maintain_order=True)
+
+    def _trace(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The known points of ways; for each its way and running position; which ways are whole."""
+        rows, present = _find(self._way_ids, ids)
+        references = self._extract.ways["nodes"].gather(rows[present])
+        way = np.repeat(np.flatnonzero(present), references.list.len().to_numpy())
+        nodes, known = _find(self._node_ids, references.explode().drop_nulls().to_numpy())
+        whole = present & (np.bincount(way[~known], minlength=len(ids)) == 0)
+        way, nodes = way[known], nodes[known]
+        lon = self._lon[nodes]
+        if len(lon) and np.ptp(lon) > 180:
+            lon = wrap(lon, lon[np.searchsorted(way, way)])
+        return np.column_stack([lon, self._lat[nodes]]), way, np.flatnonzero(known), whole
+
+
+def _find(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where ids stand in a sorted array, and whether they are there at all."""
+    if not len(ordered):
+        return np.zeros(len(wanted), int), np.zeros(len(wanted), bool)
+    rows = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    return rows, ordered[rows] == wanted
+
+
+def _build(
+    make: Callable[..., np.ndarray], parts: np.ndarray, owner: np.ndarray, size: int
+) -> np.ndarray:
+    shapes = np.full(size, None)
+    return make(parts, indices=owner, out=shapes) if len(parts) else shapes
+
+
+def _solid(polygons: np.ndarray) -> np.ndarray:
+    mended = repair(polygons)
+    mended[shapely.is_empty(mended)] = None
+    return mended
+
+
+def _enclosed(lines: np.ndarray) -> shapely.Geometry | None:
+    """What member ways enclose by the even-odd rule, as OSM defines it; roles are often wrong."""
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    if not len(points):
+        return None
+    points[:, 0] = wrap(points[:, 0], points[0, 0])
+    within = line[1:] == line[:-1]
+    start, end = points[:-1][within], points[1:][within]
+    _, meetings = np.unique(np.concatenate([start, end]).view(complex), return_counts=True)
+    if (meetings % 2).any():
+        return None
+    outline = shapely.union_all(shapely.linestrings(points, indices=line))
+    faces = shapely.get_parts(shapely.polygonize([outline]))
+    if len(faces) == 1:
+        return faces[0]
+
+    def is_inside(x: float, y: float) -> bool:
+        level = (start[:, 1] > y) != (end[:, 1] > y)
+        (x0, y0), (x1, y1) = start[level].T, end[level].T
+        return bool(np.count_nonzero(x0 + (y - y0) * (x1 - x0) / (y1 - y0) > x) % 2)
+
+    inside = [
+        is_inside(*point) for point in shapely.get_coordinates(shapely.point_on_surface(faces))
+    ]
+    return shapely.union_all(faces[inside])

@@ -1,0 +1,89 @@
+"""OSM files as one layer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from urbankg.errors import InputError
+from urbankg.ingest.boundary import Boundary
+from urbankg.ingest.osm.places import read_places
+from urbankg.ingest.osm.reader import read_extract
+from urbankg.ingest.parcels import parcel_tables
+from urbankg.kg.graph import EdgeName, Graph
+from urbankg.kg.layers import Kind, Layer
+from urbankg.progress import stage
+
+ATTRIBUTION = "© OpenStreetMap contributors (ODbL)"
+# Ways of one name are one street if a chain of cells this wide, in degrees, joins them.
+_STREET_CELL = 0.005
+
+
+def put_osm(
+    graph: Graph,
+    paths: Sequence[Path],
+    *,
+    name: str,
+    rules: pl.DataFrame,
+    boundary: Boundary | None = None,
+) -> dict[str, Any]:
+    """Make these files the graph's OSM source, and return its summary."""
+    with stage("Reading OpenStreetMap"):
+        extract = read_extract(paths)
+        places, boxes = read_places(extract, rules, boundary), extract.boxes
+        del extract
+    nodes = {label: pl.concat(rows, how="diagonal") for label, rows in places.nodes.items()}
+    nodes = {label: rows for label, rows in nodes.items() if rows.height}
+    if not nodes:
+        files = ", ".join(map(str, paths))
+        where = " inside the boundary, whose order is west,south,east,north" if boundary else ""
+        raise InputError(f"{files} holds no POI, building, road or parcel{where}. Check the area.")
+    summary = {
+        "layer": name,
+        "counts": {label: nodes[label].height for label in sorted(nodes)},
+        "skipped": dict(sorted((+places.skipped).items())),
+        "attribution": ATTRIBUTION,
+    }
+    edges: dict[EdgeName, pl.DataFrame] = {
+        (label, "HAS_TAG", "Tag"): pl.concat(rows) for label, rows in places.tags.items()
+    }
+    if "Road" in nodes:
+        nodes["Road"] = _with_streets(nodes["Road"])
+    if "Parcel" in nodes:
+        groups = dict(rules.select("class", "group").iter_rows())
+        label_nodes, has_use = parcel_tables(name, nodes["Parcel"], pl.concat(places.uses), groups)
+        nodes, edges = nodes | label_nodes, edges | has_use
+    settings = {
+        "files": [path.name for path in paths],
+        "boxes": boxes,
+        "boundary": boundary.shape.wkt if boundary else None,
+    }
+    for earlier in graph.of_kind(Kind.OSM):
+        graph.drop(earlier.name)
+    graph.put(Layer(name, Kind.OSM, settings=settings, summary=summary), nodes=nodes, edges=edges)
+    return summary
+
+
+def _with_streets(roads: pl.DataFrame) -> pl.DataFrame:
+    """Give the ways of one road the id of its first way; each village keeps its own High Street."""
+    named = roads.with_columns(title=pl.coalesce("name", "ref")).drop_nulls("title")
+    if named.is_empty():
+        return roads
+    # Ways that meet have boxes that meet, and so share a cell.
+    spans = {
+        axis: pl.int_ranges(
+            (pl.col(low) / _STREET_CELL).floor().cast(pl.Int64),
+            (pl.col(high) / _STREET_CELL).floor().cast(pl.Int64) + 1,
+        )
+        for axis, low, high in (("x", "west", "east"), ("y", "south", "north"))
+    }
+    cells = named.select("title", **spans).with_row_index("way").explode("x").explode("y")
+    joins = cells.select("way", other=pl.col("way").min().over("title", "x", "y")).to_numpy()
+    adjacency = coo_array((np.ones(len(joins), bool), joins.T), shape=(named.height,) * 2)
+    _, group = connected_components(adjacency, directed=False)
+    streets = named.select("id", group=group).select("id", street=pl.first("id").over("group"))
+    return roads.join(streets, on="id", how="left", maintain_order="left")

@@ -1,0 +1,137 @@
+"""The raw objects of OSM files, as tables.
+
+libosmium rewrites any OSM format as OPL, one object a line, without calling back into Python and
+in whatever order the file has them. Polars then parses that text in batches.
+"""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import osmium
+import polars as pl
+
+from urbankg.errors import InputError
+
+_FORMATS = {
+    ".pbf": "pbf",
+    ".osm": "osm",
+    ".xml": "osm",
+    ".gz": "osm.gz",
+    ".bz2": "osm.bz2",
+}
+# After its tags a node has its longitude and latitude, a way its nodes, a relation its members.
+_FIELDS = dict.fromkeys(("id", "version", "state", "tags", "first", "second"), pl.String)
+_ESCAPE = re.compile(r"%([0-9a-f]+)%")
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Extract:
+    """Each table is sorted by its numeric `id`, and `tags` is still OPL text."""
+
+    nodes: pl.DataFrame  # id, tags, lon, lat
+    ways: pl.DataFrame  # id, tags, nodes
+    relations: pl.DataFrame  # id, tags, members
+    boxes: list[Box]  # what the files' headers say they cover; empty unless all do
+
+
+def is_extract(name: str) -> bool:
+    return Path(name).suffix.lower() in _FORMATS
+
+
+def read_extract(paths: Sequence[Path]) -> Extract:
+    """Read files as one. Of an object that comes twice, the newest version counts."""
+    parts: list[tuple[pl.DataFrame, ...]] = []
+    boxes = []
+    with tempfile.TemporaryDirectory(prefix="urbankg-") as folder:
+        for path in sorted(paths):
+            text = Path(folder, "objects.opl")
+            boxes.append(_rewrite(path, text))
+            if not text.stat().st_size:
+                raise InputError(f"{path} holds no OSM objects. Check the extract's area.")
+            lines = pl.scan_csv(
+                text,
+                separator=" ",
+                has_header=False,
+                quote_char=None,
+                schema=_FIELDS,
+                missing_columns="insert",
+            )
+            parts.extend(_parse(batch) for batch in lines.collect_batches())
+    nodes, ways, relations = (_newest(pl.concat(tables)) for tables in zip(*parts, strict=True))
+    known = [box for box in boxes if box]
+    return Extract(nodes.drop_nulls("lon"), ways, relations, known if all(boxes) else [])
+
+
+def unescape(texts: pl.Series) -> pl.Series:
+    """Undo OPL's escapes.
+
+    >>> unescape(pl.Series(["B%20%1", "%5317%%4eac%", None])).to_list()
+    ['B 1', '北京', None]
+    """
+    escaped = texts.filter(texts.str.contains("%", literal=True)).unique()
+    plain = [_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) for text in escaped]
+    return texts.replace(escaped, pl.Series(plain, dtype=pl.String))
+
+
+def _rewrite(path: Path, target: Path) -> Box | None:
+    if not is_extract(path.name) or path.is_dir():
+        raise InputError(
+            f"{path} is not an OpenStreetMap extract. Give a .pbf, .osm, .osm.gz or .osm.bz2 "
+            "file; tables of places go to `ingest pois` or `run --pois`."
+        )
+    # An absolute path, because libosmium fetches names that look like URLs.
+    source = osmium.io.File(str(path.resolve()), _FORMATS[path.suffix.lower()])
+    output = osmium.io.File(str(target), "opl,add_metadata=version")
+    try:
+        with osmium.io.Reader(source) as reader, osmium.SimpleWriter(output, overwrite=True) as out:
+            box = reader.header().box()
+            osmium.apply(reader, out)
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        raise InputError(
+            f"{path} could not be read as OpenStreetMap data ({error}). It may be cut short or "
+            "another kind of file: download it again."
+        ) from None
+    if not box.valid():
+        return None
+    return box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat
+
+
+def _parse(lines: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
+    def value(field: str) -> pl.Expr:
+        return pl.col(field).str.slice(1)
+
+    def objects(letter: str, **columns: pl.Expr) -> pl.DataFrame:
+        return lines.filter(pl.col("id").str.starts_with(letter)).select(
+            id=value("id").cast(pl.Int64),
+            version=value("version").cast(pl.UInt32),
+            deleted=pl.col("state") == "dD",
+            # A copy, so that the batch's text can be freed.
+            tags=pl.when(pl.col("tags") != "T").then(value("tags") + ""),
+            **columns,
+        )
+
+    def degrees(field: str) -> pl.Expr:
+        return value(field).cast(pl.Float64, strict=False)
+
+    references = pl.col("first").str.slice(2).str.split(",n")
+    return (
+        objects("n", lon=degrees("first"), lat=degrees("second")),
+        objects("w", nodes=references.cast(pl.List(pl.Int64), strict=False).list.drop_nulls()),
+        objects("r", members=value("first")),
+    )
+
+
+def _newest(objects: pl.DataFrame) -> pl.DataFrame:
+    if not (objects["id"].diff() > 0).all():
+        # A way that one file cut short and another holds whole has the same version in both.
+        fullest = [pl.col("nodes").list.len()] if "nodes" in objects.columns else []
+        objects = objects.sort("id", "version", *fullest, maintain_order=True)
+        objects = objects.filter(pl.col("id").is_last_distinct())
+    if objects["deleted"].any():
+        objects = objects.filter(~pl.col("deleted"))
+    return objects.drop("version", "deleted")

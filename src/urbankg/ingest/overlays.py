@@ -1,0 +1,100 @@
+"""How some regions meet the places around them. Each function is pure, and works on one partition.
+
+Both tables have a `row` number and, for shapes, `geometry`. The result has one row a meeting,
+with the numbers of the `region` and of the `place`.
+"""
+
+import numpy as np
+import polars as pl
+import shapely
+
+from urbankg.geometry import Plane, areas, lengths, shapes_near
+
+# Degrees, about 10 cm: a road that is the border of two blocks belongs to both.
+_BORDER_TOLERANCE = 1e-6
+_MIN_LENGTH = 0.5  # metres; less is only the end of a road that stops at the border
+_MIN_AREA = 1e-4  # square metres
+
+
+def points_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """`inside` is false for a point on the very border."""
+    outlines = shapes_near(regions)
+    lon, lat = places["lon"].to_numpy(), places["lat"].to_numpy()
+    region, place = shapely.STRtree(shapely.points(lon, lat)).query(outlines)
+    shapely.prepare(outlines)
+    met = shapely.intersects_xy(outlines[region], lon[place], lat[place])
+    region, place = region[met], place[met]
+    inside = shapely.contains_xy(outlines[region], lon[place], lat[place])
+    return _meetings(regions, places, region, place, inside=inside)
+
+
+def lengths_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    outlines = shapely.buffer(shapes_near(regions), _BORDER_TOLERANCE, quad_segs=1)
+    lines = shapes_near(places)
+    shapely.prepare(outlines)
+    region, place = shapely.STRtree(lines).query(outlines, "intersects")
+    length = places["length"].to_numpy()[place]
+    cut = ~shapely.contains_properly(outlines[region], lines[place])
+    length[cut] = lengths(shapely.intersection(outlines[region[cut]], lines[place[cut]]))
+    return _meetings(regions, places, region, place, length=length).filter(
+        ~cut | (length >= _MIN_LENGTH)
+    )
+
+
+def areas_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    region, place, pieces = _pieces(shapes_near(regions), shapes_near(places))
+    meetings = _meetings(regions, places, region, place, area=areas(pieces))
+    return meetings.filter(pl.col("area") >= _MIN_AREA)
+
+
+def exclusive_areas_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """Ground that several places cover counts for the smallest of them."""
+    places = places.sort("area", "row")
+    region, place, pieces = _pieces(shapes_near(regions), shapes_near(places))
+    larger, smaller = shapely.STRtree(pieces).query(pieces)
+    rivals = (region[larger] == region[smaller]) & (place[smaller] < place[larger])
+    larger, smaller = larger[rivals], smaller[rivals]
+    overlapping = shapely.relate_pattern(pieces[larger], pieces[smaller], "T********")
+    larger, smaller = larger[overlapping], smaller[overlapping]
+    order = np.lexsort([place[smaller], larger])
+    covered, starts = np.unique(larger[order], return_index=True)
+    covers = [shapely.union_all(group) for group in np.split(pieces[smaller[order]], starts)[1:]]
+    pieces[covered] = shapely.difference(pieces[covered], np.array(covers, dtype=object))
+    meetings = _meetings(regions, places, region, place, area=areas(pieces))
+    return meetings.filter(pl.col("area") >= _MIN_AREA)
+
+
+def neighbours(
+    regions: pl.DataFrame, places: pl.DataFrame, plane: Plane, gap: float
+) -> pl.DataFrame:
+    """Each pair of regions within `gap` metres of each other, from its lower number."""
+    own, others = (plane.to_metres(shapes_near(rows)) for rows in (regions, places))
+    region, place = shapely.STRtree(others).query(own, "dwithin", distance=gap)
+    return _meetings(regions, places, region, place).filter(pl.col("region") < pl.col("place"))
+
+
+def _pieces(outlines: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The polygons that pairs have in common. Cutting is slow, so wholes are taken as they are."""
+    shapely.prepare(shapes)
+    place, region = shapely.STRtree(outlines).query(shapes, "intersects")
+    shapely.prepare(outlines)
+    fills = shapely.contains_properly(shapes[place], outlines[region])
+    pieces = np.where(fills, outlines[region], shapes[place])
+    cut = ~fills & ~shapely.contains_properly(outlines[region], shapes[place])
+    pieces[cut] = shapely.intersection(outlines[region[cut]], pieces[cut])
+    mixed = shapely.get_type_id(pieces) == shapely.GeometryType.GEOMETRYCOLLECTION
+    pieces[mixed] = shapely.buffer(pieces[mixed], 0)  # without the lines where borders run together
+    solid = shapely.area(pieces) > 0
+    return region[solid], place[solid], pieces[solid]
+
+
+def _meetings(
+    regions: pl.DataFrame,
+    places: pl.DataFrame,
+    region: np.ndarray,
+    place: np.ndarray,
+    **measures: np.ndarray,
+) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"region": regions["row"][region], "place": places["row"][place], **measures}
+    )
