@@ -6,6 +6,8 @@ from hypothesis import settings
 from tests.support import SHARED, helsinki_extract
 from urbankg import KnowledgeGraph
 
+pytest_plugins = ["tests.neo4j_server"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -34,9 +36,10 @@ def db(request, tmp_path):
 
 
 @pytest.fixture
-def kg(tmp_path):
-    """An empty embedded graph."""
-    return KnowledgeGraph(tmp_path / "graph")
+def kg(request, tmp_path):
+    """An empty graph: embedded, or once on each store if the test also uses `db`."""
+    on_both = "db" in request.fixturenames
+    return KnowledgeGraph(request.getfixturevalue("db") if on_both else tmp_path / "graph")
 
 
 @pytest.fixture(scope="session")

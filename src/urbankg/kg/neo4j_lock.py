@@ -1,0 +1,72 @@
+"""One writer at a time, by a lock that ends with its holder's connection.
+
+The writer creates a node with a unique id in a transaction that it never commits, so nothing is
+left to clear after a kill. A second writer sees that transaction and gives up; if both began at
+the same moment, its attempt at the same id waits until the first has finished.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Lock
+from typing import Any
+
+import neo4j
+from neo4j.exceptions import DriverError, Neo4jError
+
+from urbankg.errors import StoreError
+from urbankg.kg.neo4j_schema import CONSTRAINTS
+from urbankg.kg.neo4j_server import Server
+
+PATIENCE_SECONDS = 1.0  # the server takes a moment to notice that a writer was killed
+
+_WRITERS = """
+SHOW TRANSACTIONS YIELD database, metaData
+WHERE database = $database AND metaData.urbankg = 'writer' RETURN database
+"""
+
+
+class Writer:
+    """The right to write. Every transaction checks, before it commits, that this still holds."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._one_thread = Lock()
+        self._open = ExitStack()
+        try:
+            self._held = self._claim()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[neo4j.Transaction]:
+        with self.server.writing() as transaction:
+            yield transaction
+            with self._one_thread:
+                self._held.run("RETURN 1").consume()
+
+    def write(self, cypher: str, **parameters: Any) -> list[list[Any]]:
+        with self.transaction() as transaction:
+            return transaction.run(cypher, parameters).values()
+
+    def close(self) -> None:
+        with suppress(DriverError, Neo4jError, OSError):
+            self._open.close()
+
+    def _claim(self) -> neo4j.Transaction:
+        session = self._open.enter_context(self.server.session(write=True))
+        database = session.run("RETURN 1").consume().database
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while session.run(_WRITERS, database=database).values():
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"Another process is writing to the graph at {self.server.address}. "
+                    "Wait until it has finished, then run this again."
+                )
+            time.sleep(0.1)
+        session.run(CONSTRAINTS["GraphInfo"]).consume()
+        held = session.begin_transaction(metadata={"urbankg": "writer"}, timeout=0)
+        self._open.callback(held.close)
+        held.run("CREATE (:GraphInfo {id: 'writer'})").consume()
+        return held
