@@ -1,7 +1,7 @@
-"""Topics of regions, and land cover from POI clusters."""
+"""Land cover from POI clusters."""
 
-from urbankg.api.base import GraphAccess
+from urbankg.api.topics import TopicVerbs
 
 
-class LandCoverVerbs(GraphAccess):
+class LandCoverVerbs(TopicVerbs):
     pass

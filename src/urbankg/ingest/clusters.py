@@ -16,6 +16,7 @@ from urbankg.ingest.alpha_shapes import alpha_shapes, triangulate
 from urbankg.ingest.dbscan import NOISE, dbscan, knee_distance
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
+from urbankg.kg.layers import Kind
 from urbankg.knee import knee
 from urbankg.progress import notice, stage
 
@@ -30,7 +31,9 @@ def cluster_outlines(
     graph: Graph, *, eps: float | str = 100.0, min_points: int = 3, alpha: float | str = "auto"
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """WGS84 polygons around the clusters of the graph's POIs, and a summary."""
-    pois = Evidence(graph).places("POI")
+    # OSM's land-use polygons never shape a cluster, so any label set can be learned on them.
+    osm = graph.latest(Kind.OSM)
+    pois = Evidence(graph, labels=osm.name if osm else None).places("POI")
     if pois.is_empty():
         raise InputError(
             "The graph has no POIs to cluster. Add some with `urbankg ingest osm` or `ingest pois`."

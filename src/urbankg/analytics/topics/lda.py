@@ -1,5 +1,7 @@
 """Latent Dirichlet allocation (Blei et al. 2003), and how many topics to give it."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -7,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from urbankg.knee import knee
 from urbankg.progress import track
 
-Counts = sparse.sparray | sparse.spmatrix | np.ndarray
+Counts: TypeAlias = sparse.sparray | sparse.spmatrix | np.ndarray
 
 CANDIDATES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 50)
 HELD_OUT_SHARE = 0.2

@@ -49,7 +49,7 @@ def lda_topics(
     counts = sparse.csr_array(counts)
     visited = counts.sum(axis=0) > 0
     used, lengths = counts[:, visited], counts.sum(axis=1)
-    _check_number(n_topics, np.count_nonzero(lengths), used.shape[1])
+    _check_number(n_topics, used)
     curve = {} if n_topics else held_out_perplexities(used, seed=seed)
     model = LDA(n_topics or elbow(curve), doc_topic_prior=doc_topic_prior, random_state=seed)
     shares = model.fit_transform(used)
@@ -69,7 +69,7 @@ def svd_topics(counts: Counts, vectors: np.ndarray, n_topics: int | None = None)
     vectors = np.asarray(vectors, dtype=float)
     known = vectors.any(axis=1)
     used = counts[:, known]
-    _check_number(n_topics, np.count_nonzero(used.sum(axis=1)), np.count_nonzero(used.sum(axis=0)))
+    _check_number(n_topics, used)
     means = normalize(used, norm="l1") @ vectors[known]
     # AᵀA has A's right singular vectors, and its size does not grow with the documents.
     energy, axes = np.linalg.eigh(means.T @ means)
@@ -98,7 +98,8 @@ def wesim(topics: Topics, vectors: np.ndarray, top: int = TOP_WORDS) -> np.ndarr
     return ((leading.sum(axis=1) ** 2).sum(axis=1) - known) / pairs
 
 
-def _check_number(n_topics: int | None, documents: int, words: int) -> None:
+def _check_number(n_topics: int | None, counts: sparse.csr_array) -> None:
+    documents, words = (np.count_nonzero(counts.sum(axis=axis)) for axis in (1, 0))
     if not documents:
         raise InputError("There is no POI with a category to find topics in. Ingest some first.")
     if n_topics is None:
