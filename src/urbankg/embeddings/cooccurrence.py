@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from urbankg.embeddings.corpora import Corpus
 from urbankg.embeddings.pooling import unit_rows
-from urbankg.embeddings.vectors import too_small
+from urbankg.embeddings.vectors import TooSmallError
 
 CONTEXT_SMOOTHING = 0.75  # word2vec's exponent, which keeps rare contexts from dominating
 
@@ -18,7 +18,7 @@ def factorise(corpus: Corpus, *, dimensions: int, seed: int) -> np.ndarray:
     """One row for each word. Dimensions beyond the number of words are zero."""
     pairs = corpus.pairs()
     if not pairs.nnz:
-        raise too_small("no two objects lie near each other", "neighbours")
+        raise TooSmallError("no two objects lie near each other", "neighbours")
     rank = min(dimensions, len(corpus.words))
     profiles = unit_rows(positive_pmi(pairs))
     _, _, axes = randomized_svd(profiles, rank, n_iter=4, random_state=seed)

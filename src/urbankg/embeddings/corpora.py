@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from urbankg.embeddings.objects import centre_of, points_of
 from urbankg.embeddings.options import check_positive
-from urbankg.embeddings.vectors import positions, too_small
+from urbankg.embeddings.vectors import TooSmallError, positions
 from urbankg.geometry import unwrap
 
 EARTH_RADIUS = 6_371_008.8
@@ -29,7 +29,7 @@ class Corpus:
         check_positive(window=window)
         words = places["word"].unique().sort()
         if places.height < MIN_OBJECTS or len(words) < MIN_WORDS:
-            raise too_small(
+            raise TooSmallError(
                 f"{places.height} tagged objects of {len(words)} kinds",
                 f"{MIN_OBJECTS} objects of {MIN_WORDS} kinds",
             )

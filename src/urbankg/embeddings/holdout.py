@@ -14,10 +14,13 @@ def hold_out(triples: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, pl.DataFra
     name keeps a triple for training, so that the model knows it.
     """
     pair = pl.min_horizontal("head", "tail"), pl.max_horizontal("head", "tail")
-    fact = triples.select(pl.concat_str(*pair, "relation", separator="\t").rank("dense"))
-    luck = np.random.default_rng(seed).random(triples.height + 1)[fact.to_series().to_numpy()]
+    fact = triples.select(
+        pl.concat_str(*pair, "relation", separator="\t").rank("dense")
+    ).to_series()
+    luck = np.random.default_rng(seed).random(triples.height + 1)[fact.to_numpy()]
     share = min(TEST_SHARE, MOST_TEST_TRIPLES / max(triples.height, 1))
-    drawn = pl.lit(pl.Series(luck < share))
-    known = [(~drawn).any().over(names) for names in ("head", ["relation", "tail"])]
-    asked = triples.select(pl.all_horizontal(drawn, *known)).to_series()
+    marked = triples.with_columns(fact=fact, drawn=luck < share)
+    known = [(~pl.col("drawn")).any().over(names) for names in ("head", ["relation", "tail"])]
+    marked = marked.with_columns(asked=pl.all_horizontal("drawn", *known))
+    asked = marked.select(pl.col("asked").all().over("fact")).to_series()
     return triples.filter(~asked), triples.filter(asked)

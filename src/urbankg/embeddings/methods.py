@@ -9,7 +9,7 @@ from urbankg.embeddings.options import check_positive, flag, one_of
 from urbankg.embeddings.pooling import tfidf, unit_rows, weighted_means
 from urbankg.embeddings.tag_space import TAG_SPACES, Blocks, tag_space
 from urbankg.embeddings.triples import KINDS, read_triples
-from urbankg.embeddings.vectors import Embedding, Vectors, too_small
+from urbankg.embeddings.vectors import Embedding, TooSmallError, Vectors
 from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
 
@@ -52,6 +52,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "cooccurrence": _SPACE,
     "tfidf": {**_WORDS, "dimensions": 500},
 }
+METHOD_NAMES = [f"{PYKEEN}:TransE" if name == PYKEEN else name for name in METHODS]
 
 
 def method_name(given: str) -> str:
@@ -60,8 +61,8 @@ def method_name(given: str) -> str:
     if family.lower() == PYKEEN:
         from urbankg.embeddings.pykeen_models import model_name
 
-        return f"{PYKEEN}:{model_name(model)}"
-    return one_of("method", given, [*METHODS.keys() - {PYKEEN}, f"{PYKEEN}:TransE"])
+        return f"{PYKEEN}:{model_name(model or 'TransE')}"
+    return one_of("method", given, METHOD_NAMES)
 
 
 def settings_of(method: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -95,9 +96,10 @@ def embed(
     if method == "tfidf":
         return _tfidf(evidence, regions, ids, **settings)
     if len(ids) < MIN_REGIONS:
-        raise too_small(f"{len(ids)} region{'s' * (len(ids) != 1)}", str(MIN_REGIONS))
+        raise TooSmallError(f"{len(ids)} region{'s' * (len(ids) != 1)}", str(MIN_REGIONS))
     kinds, objects, level = (settings.pop(name) for name in ("triples", "objects", "level"))
     triples = read_triples(evidence, regions, kinds=kinds, objects=objects, level=level)
+    triples = triples.without_rare_attributes()
     if method == "kr-ear":
         from urbankg.embeddings.kr_ear.regions import embed_regions
 
@@ -114,7 +116,7 @@ def _tfidf(
     check_positive(dimensions=dimensions)
     counts = count_in_regions(evidence, regions, objects, level)
     if not counts.words:
-        raise too_small("no region holds a tagged object", "some")
+        raise TooSmallError("no region holds a tagged object", "some")
     spread = np.bincount(counts.matrix.indices)
     kept = np.sort(np.argsort(-spread, kind="stable")[:dimensions])
     matrix = unit_rows(tfidf(counts.matrix)[:, kept]).toarray()

@@ -1,6 +1,7 @@
 """The graph as the triples of Li et al.: relations between places, and attributes of regions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ KINDS = ("poi", "nearby", "road", "district")
 SCHEMA = {"head": pl.String, "relation": pl.String, "tail": pl.String}
 TOTAL = "objects"  # the attribute that every region has, so that being empty is a fact too
 ABSENT = "0"
+# An attribute of fewer regions costs a matrix of its own and says nothing about likeness.
+MIN_REGIONS_PER_ATTRIBUTE = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,16 @@ class Triples:
 
     relations: pl.DataFrame
     attributes: pl.DataFrame
+
+    def without_rare_attributes(self) -> "Triples":
+        shared = pl.len().over("relation") >= MIN_REGIONS_PER_ATTRIBUTE
+        return Triples(self.relations, self.attributes.filter(shared))
+
+    def sizes(self) -> dict[str, Any]:
+        return {
+            "relation triples": self.relations.height,
+            "attribute triples": self.attributes.height,
+        }
 
     def plain(self) -> pl.DataFrame:
         """One table, for models that know no attributes: each value becomes an entity."""

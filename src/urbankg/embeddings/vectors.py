@@ -60,8 +60,14 @@ def positions(names: list[str] | pl.Series, known: list[str] | pl.Series) -> np.
     return found["index"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
-def too_small(found: str, needed: str) -> InputError:
-    return InputError(
-        f"There is too little to learn from: {found}, where {needed} are needed. "
-        "Use a larger area, finer regions or more sources."
-    )
+class TooSmallError(InputError):
+    """The graph holds too little for a method to learn from."""
+
+    def __init__(self, found: str, needed: str) -> None:
+        super().__init__(found, needed)
+
+    def __str__(self) -> str:
+        return (
+            "There is too little to learn from: {}, where {} are needed. "
+            "Use a larger area, finer regions or more sources."
+        ).format(*self.args)

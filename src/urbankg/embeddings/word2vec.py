@@ -10,7 +10,7 @@ from gensim.models import Word2Vec
 from gensim.models.callbacks import CallbackAny2Vec
 
 from urbankg.embeddings.corpora import Corpus
-from urbankg.embeddings.vectors import Vectors, too_small
+from urbankg.embeddings.vectors import TooSmallError, Vectors
 from urbankg.progress import stage
 
 
@@ -21,7 +21,7 @@ def train(
     with tempfile.TemporaryDirectory(prefix="urbankg-") as folder:
         text = Path(folder, "corpus.txt")
         if not _write(corpus, text):
-            raise too_small("no two objects lie near each other", "neighbours")
+            raise TooSmallError("no two objects lie near each other", "neighbours")
         with stage("Training word2vec", epochs) as advance:
             model = Word2Vec(
                 corpus_file=str(text),

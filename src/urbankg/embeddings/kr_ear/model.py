@@ -15,14 +15,11 @@ from urbankg.embeddings.devices import pick_device
 from urbankg.embeddings.kr_ear import ranking
 from urbankg.embeddings.kr_ear.network import Network, first_parameters, make_tables, random_rows
 from urbankg.embeddings.kr_ear.training import Lessons, run_epochs
-from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table
+from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table, check_size
 from urbankg.embeddings.options import check_positive
-from urbankg.embeddings.vectors import Vectors, too_small
+from urbankg.embeddings.vectors import Vectors
 from urbankg.errors import InputError
 from urbankg.files import PathLike
-
-MIN_ENTITIES = 3
-MIN_TRIPLES = 3
 
 
 class KREAR(BaseEstimator):
@@ -77,12 +74,8 @@ class KREAR(BaseEstimator):
         self._check()
         relations, attributes = as_table(relations), as_table(attributes)
         self.vocabulary_ = Vocabulary.of(relations, attributes, self.absent)
-        sizes, triples = self.vocabulary_.sizes(), relations.height + attributes.height
-        if sizes["entities"] < MIN_ENTITIES or triples < MIN_TRIPLES:
-            raise too_small(
-                f"{triples} triples about {sizes['entities']} entities",
-                f"{MIN_TRIPLES} about {MIN_ENTITIES}",
-            )
+        check_size(self.vocabulary_, relations.height + attributes.height)
+        sizes = self.vocabulary_.sizes()
         self._build(first_parameters(sizes, self.dimensions, np.random.default_rng(self.seed)))
         self._train(self._lessons(relations, attributes), after_epoch)
         return self
@@ -120,7 +113,8 @@ class KREAR(BaseEstimator):
     def rank_links(self, test: Any, *, known: Any = None) -> dict[str, float]:
         """Mean rank, MRR and Hits@n of heads and tails, filtered by `test` and `known` triples."""
         test, number = _questions(test), self.vocabulary_.number_relations
-        ranks = ranking.link_ranks(self.network_, number(test), number(as_table(known)))
+        rows = self.network_.entities.rows, self.network_.relations.rows
+        ranks = ranking.link_ranks(*rows, number(test), number(as_table(known)), norm=self.norm)
         return ranking.summarise(ranks, 2 * test.height)
 
     def rank_attributes(self, test: Any, *, known: Any = None) -> dict[str, float]:

@@ -16,18 +16,17 @@ SCORES_PER_BATCH = 4_000_000
 Measure = Callable[[Tensor], Tensor]
 
 
-def link_ranks(network: Network, test: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The rank of each tail, and then of each head, among all entities."""
-    entities = network.entities
+def link_ranks(
+    entities: Tensor, relations: Tensor, test: np.ndarray, known: np.ndarray, *, norm: int
+) -> np.ndarray:
+    """The rank of each tail, and then of each head, among all entities, by ‖h + r - t‖."""
 
     def towards(sign: int) -> Measure:
         return lambda rows: distances(
-            entities.take(rows[:, 0]) + sign * network.relations.take(rows[:, 1]),
-            entities.rows,
-            network.norm,
+            entities[rows[:, 0]] + sign * relations[rows[:, 1]], entities, norm
         )
 
-    count, device = len(entities.rows), network.device
+    count, device = len(entities), entities.device
     tails = _ranks(test, known, towards(1), count, device)
     heads = _ranks(test[:, ::-1], known[:, ::-1], towards(-1), count, device)
     return np.concatenate([tails, heads])

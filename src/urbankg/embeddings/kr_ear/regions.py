@@ -10,21 +10,14 @@ from urbankg.embeddings.triples import ABSENT, Triples
 from urbankg.embeddings.vectors import Embedding, Vectors
 from urbankg.files import home
 
-# An attribute of fewer regions costs a matrix of its own and says nothing about likeness.
-MIN_REGIONS_PER_ATTRIBUTE = 3
-
 
 def embed_regions(
     triples: Triples, ids: list[str], *, evaluate: bool, seed: int, **settings: Any
 ) -> Embedding:
     """With `evaluate`, a first model is trained without some triples and ranks them."""
-    shared = pl.len().over("relation") >= MIN_REGIONS_PER_ATTRIBUTE
-    relations, attributes = triples.relations, triples.attributes.filter(shared)
+    relations, attributes = triples.relations, triples.attributes
     model = KREAR(absent=ABSENT, seed=seed, checkpoints=home("checkpoints"), **settings)
-    summary: dict[str, Any] = {
-        "relation_triples": relations.height,
-        "attribute_triples": attributes.height,
-    }
+    summary = triples.sizes()
     if evaluate:
         (links, asked_links), (values, asked_values) = (
             hold_out(table, seed) for table in (relations, attributes)
@@ -33,7 +26,9 @@ def embed_regions(
         if asked_links.height:
             summary["links"] = model.rank_links(asked_links, known=links)
         if asked_values.height:
-            summary["attributes"] = model.rank_attributes(asked_values, known=values)
+            # Training took each held-out count for an absence, so that value is no candidate.
+            absences = asked_values.with_columns(tail=pl.lit(ABSENT))
+            summary["attributes"] = model.rank_attributes(asked_values, known=absences)
     model.fit(relations, attributes)
     return Embedding(Vectors(ids, model.transform(ids)), model=model.to_bytes(), summary=summary)
 
@@ -48,4 +43,4 @@ def extend_to_regions(
         triples.attributes.with_columns(pl.col("head").replace(twins)),
     )
     vectors = Vectors(ids, model.transform([twins.get(region, region) for region in ids]))
-    return Embedding(vectors, summary={"new_regions": len(ids) - len(twins)})
+    return Embedding(vectors, summary={"new regions": len(ids) - len(twins)})

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from urbankg.embeddings.triples import SCHEMA
-from urbankg.embeddings.vectors import positions
+from urbankg.embeddings.vectors import TooSmallError, positions
 from urbankg.errors import InputError
 
+MIN_ENTITIES = 3
+MIN_TRIPLES = 3
 _SEPARATOR = "\x1f"  # sorts before any printable character, so an attribute's values stay together
 
 
@@ -81,6 +83,14 @@ class Vocabulary:
         heads = positions(triples["head"], self.entities)
         numbers = np.column_stack([heads, positions(triples["relation"], middles), tails])
         return numbers[(numbers >= 0).all(axis=1)]
+
+
+def check_size(names: Vocabulary, triples: int) -> None:
+    if len(names.entities) < MIN_ENTITIES or triples < MIN_TRIPLES:
+        raise TooSmallError(
+            f"{triples} triples about {len(names.entities)} entities",
+            f"{MIN_TRIPLES} about {MIN_ENTITIES}",
+        )
 
 
 def _entities(relations: pl.DataFrame, attributes: pl.DataFrame) -> pl.Series:

@@ -1,0 +1,117 @@
+"""Which regions are like a region, and which tags occur in the surroundings of a tag."""
+
+from difflib import get_close_matches
+
+import numpy as np
+import polars as pl
+
+from urbankg.embeddings import methods, stored
+from urbankg.embeddings.options import check_positive
+from urbankg.embeddings.tag_space import TAG_SPACES, tag_space
+from urbankg.embeddings.vectors import TagSpace, Vectors
+from urbankg.errors import InputError
+from urbankg.kg.evidence import Evidence
+from urbankg.kg.graph import Graph
+from urbankg.kg.layers import Kind, Layer
+
+# A tag seen once or twice lies near whatever chanced to stand beside it.
+MIN_OBJECTS_PER_TAG = 3
+
+
+def nearest(
+    space: Vectors, vector: np.ndarray, count: int, *, without: str | None = None
+) -> list[tuple[str, float]]:
+    """The ids of the highest cosines. A vector of zeros is like no other.
+
+    >>> space = Vectors(["a", "b", "c"], np.array([[1.0, 0], [0, 2], [0, 0]]))
+    >>> nearest(space, np.array([3.0, 4]), 5)
+    [('b', 0.8), ('a', 0.6)]
+    """
+    check_positive(count=count)
+    lengths = np.linalg.norm(space.matrix, axis=1) * np.linalg.norm(vector)
+    rows = np.flatnonzero(lengths)
+    cosines = ((space.matrix @ vector)[rows] / lengths[rows]).astype(float).round(5)
+    best = np.argsort(-cosines, kind="stable")[: count + 1]
+    found = [(space.ids[rows[at]], float(cosines[at])) for at in best]
+    return [pair for pair in found if pair[0] != without][:count]
+
+
+def region_space(graph: Graph, regions: str, embedding: str | None = None) -> Vectors:
+    """A stored embedding: the named one, or the set's latest. With none, TF-IDF of all objects."""
+    own = [layer for layer in graph.of_kind(Kind.EMBEDDING) if layer.inputs[0] == regions]
+    if name := embedding or _latest(own):
+        return stored.read_region_vectors(graph, name, regions=regions)
+    return methods.embed(
+        Evidence(graph, hide_labels=False), regions, "tfidf", objects="all"
+    ).regions
+
+
+def word_space(graph: Graph, embedding: str | None = None) -> TagSpace:
+    """A stored tag space: the named one, or the latest. With none, the default method's."""
+    layers = graph.of_kind(Kind.EMBEDDING)
+    name = embedding or _latest([it for it in layers if it.settings["method"] in TAG_SPACES])
+    if name is None:
+        return tag_space(Evidence(graph, hide_labels=False))
+    return stored.read_tag_space(graph, name)
+
+
+def similar_regions(
+    graph: Graph, regions: str, region: str, *, count: int = 10, embedding: str | None = None
+) -> pl.DataFrame:
+    """`id`, `key`, `name`, `lon`, `lat` and `similarity`; no rows for a region without a vector."""
+    space = region_space(graph, regions, embedding)
+    found = _table(nearest(space, space.of([region])[0], count, without=region))
+    places = graph.nodes("Region", ["key", "name", "lon", "lat"], layers=[regions])
+    return places.join(found, on="id", maintain_order="right")
+
+
+def similar_tags(graph: Graph, space: TagSpace, word: str, *, count: int = 10) -> pl.DataFrame:
+    """`id`, `name`, `objects` and `similarity` of the tags whose surroundings are most alike."""
+    common = space.counts >= MIN_OBJECTS_PER_TAG
+    candidates = Vectors(space.ids, space.matrix * common[:, None])
+    found = _table(nearest(candidates, space.of([word])[0], count, without=word))
+    return describe_words(graph, space).join(found, on="id", maintain_order="right")
+
+
+def describe_words(graph: Graph, space: TagSpace) -> pl.DataFrame:
+    """`id`, `name` and number of `objects` of each word, in the order of the space."""
+    names = pl.concat(graph.nodes(label, ["name"]) for label in stored.WORD_LABELS)
+    words = pl.DataFrame({"id": space.ids, "objects": space.counts})
+    named = words.join(names, on="id", how="left", maintain_order="left")
+    return named.select("id", pl.coalesce("name", "id"), "objects")
+
+
+def find_word(words: pl.DataFrame, given: str) -> str | None:
+    """The id for `amenity=cafe`, its value `cafe` or its name `Cafe`, among described words."""
+    if given in words["id"]:
+        return given
+    folded = pl.select(_folded(pl.lit(given))).item()
+    found = _spellings(words).filter(pl.col("spelling") == folded)["id"].unique(maintain_order=True)
+    if len(found) > 1:
+        raise InputError(f"{given!r} names several tags. Give {' or '.join(found)}.")
+    return found.first() if len(found) else None  # type: ignore[return-value]
+
+
+def near_words(words: pl.DataFrame, given: str) -> list[str]:
+    """The ids of the words that a mistyped one may mean."""
+    ids = dict(_spellings(words).reverse()["spelling", "id"].iter_rows())
+    return list(dict.fromkeys(ids[near] for near in get_close_matches(given.lower(), ids, n=5)))
+
+
+def _spellings(words: pl.DataFrame) -> pl.DataFrame:
+    words = words.sort("objects", "id", descending=[True, False])
+    forms = pl.col("id"), pl.col("id").str.split("=").list.last(), pl.col("name")
+    return pl.concat(words.select("id", spelling=_folded(form)) for form in forms)
+
+
+def _folded(text: pl.Expr) -> pl.Expr:
+    text = text.str.strip_chars().str.to_lowercase()
+    return text.str.replace_all(r"\s*=\s*", "=").str.replace_all(" ", "_")
+
+
+def _latest(layers: list[Layer]) -> str | None:
+    return max(layers, key=lambda layer: layer.priority or 0).name if layers else None
+
+
+def _table(found: list[tuple[str, float]]) -> pl.DataFrame:
+    return pl.DataFrame(found, {"id": pl.String, "similarity": pl.Float64}, orient="row")
