@@ -107,7 +107,8 @@ RELATIONSHIPS: dict[str, Relationship] = {
     ),
     "REQUESTED": Relationship(_between("Domain", "Tile"), {"requests": WHOLE}),
     "INTERESTED_IN": Relationship(
-        _between("Domain", "Tag Category"), {"rank": WHOLE, "lift": REAL, "share": REAL}
+        _between("Domain", "Tag Category"),
+        {"rank": WHOLE, "lift": REAL, "share": REAL, "explained": REAL},
     ),
     "COVERS": Relationship(_between("Tile", "Region"), {"area": REAL}),
 }
