@@ -6,9 +6,11 @@ import numpy as np
 import shapely
 
 from urbankg.kg.graph import Graph
-from urbankg.kg.layers import Kind
+from urbankg.kg.layers import MAP_SOURCES, Kind
+from urbankg.kg.schema import NODES
 
 OSM_CREDIT = "© OpenStreetMap contributors"
+MAX_SHAPES = 60_000  # of each part; beyond that they merge into a blur, and only cost time
 
 
 def _tags(key: str, values: str) -> list[str]:
@@ -44,8 +46,16 @@ class Context:
     def of(cls, graph: Graph) -> "Context":
         """As of the last commit."""
         parts = {name: _tagged(graph, labels, tags) for name, (labels, tags) in _PARTS.items()}
-        parts["water"] = parts["water"][shapely.get_dimensions(parts["water"]) == 2]
+        if len(parts["streets"]) >= MAX_SHAPES:
+            del parts["streets"]  # a part of them would look like gaps in the network
         return cls(**parts, credit=attribution(graph))
+
+
+def place_name(graph: Graph) -> str:
+    """What to call the area: its first source's name, such as "New york" for new_york-latest."""
+    sources = [layer for kind in MAP_SOURCES for layer in graph.of_kind(kind)]
+    name = sources[0].name.removesuffix("-latest").replace("_", " ") if sources else "the graph"
+    return name[:1].upper() + name[1:]
 
 
 def attribution(graph: Graph) -> str:
@@ -58,11 +68,14 @@ def credit_of(kind: Kind, summary: dict[str, str]) -> str:
 
 
 def _tagged(graph: Graph, labels: list[str], tags: list[str]) -> np.ndarray:
+    """The largest shapes that have any of the tags."""
     found: dict[str, bytes] = {}
     for label in labels:
+        size = "n.length" if "length" in NODES[label] else "n.area"
         rows = graph.store.query(
-            f"MATCH (n:{label})-[:HAS_TAG]->(t:Tag) WHERE t.id IN $tags "
-            "AND n.geometry IS NOT NULL RETURN n.id AS id, n.geometry AS geometry",
+            f"MATCH (n:{label})-[:HAS_TAG]->(t:Tag) WHERE t.id IN $tags AND {size} > 0 "
+            f"RETURN n.id AS id, n.geometry AS geometry "
+            f"ORDER BY {size} DESC, id LIMIT {MAX_SHAPES}",
             {"tags": tags},
         )
         if rows.num_rows:

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 from matplotlib import font_manager, ft2font
 from matplotlib.figure import Figure
@@ -19,7 +20,8 @@ def save_figure(figure: Figure, target: PathLike, *, dpi: int = 150) -> None:
     for text in texts:
         if text.get_text():
             text.set(fontfamily=families, parse_math=text.get_text().startswith(r"$\mathdefault"))
-    quick = {"pil_kwargs": {"compress_level": 3}} if Path(target).suffix == ".png" else {}
+    is_png = Path(target).suffix == ".png"
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if is_png else {}
     with replacing(target) as scratch, warnings.catch_warnings():
         # A script that no installed font has is drawn as boxes, which says enough.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

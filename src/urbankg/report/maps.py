@@ -161,7 +161,7 @@ class StaticMap:
         metres = max(step * power for step in (1, 2, 5) if step * power <= span / 4)
         inch = 1 / (self.axes.get_position().height * self.figure.get_figheight())
         x, y = np.array([0, 0, 1, 1]) * metres / span, np.array([-0.2, -0.27, -0.27, -0.2]) * inch
-        place = {"transform": self.axes.transAxes, "color": _INK}
+        place: dict[str, Any] = {"transform": self.axes.transAxes, "color": _INK}
         self.axes.plot(x, y, lw=1.2, clip_on=False, scalex=False, scaley=False, **place)
         label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
         self.axes.text(x[-1] + 0.01, y[1], label, size=9, **place)

@@ -1,0 +1,210 @@
+// The map: Bokeh draws and moves it; legend, scale and tooltip are plain elements on top.
+
+const KEY_WIDTH = 245;
+const SMALLEST_VIEW = 900; // metres across, when zooming to something small
+const MARK = "#111318";
+
+// Polygons, lines and points of one style.
+class ShapeLayer {
+  constructor(plot, { level = "glyph", fill = {}, line = {}, dot = {} }) {
+    const color = { field: "colour" };
+    const make = (Glyph, style, columns) => {
+      const data = Object.fromEntries([...columns, "colour"].map((name) => [name, []]));
+      const fields = Object.fromEntries(columns.map((name) => [name, { field: name }]));
+      const renderer = new Bokeh.GlyphRenderer({
+        data_source: new Bokeh.ColumnDataSource({ data }), glyph: new Glyph({ ...fields, ...style }),
+        selection_glyph: null, nonselection_glyph: null, level,
+      });
+      plot.add_renderers(renderer);
+      return renderer;
+    };
+    this.polygons = make(Bokeh.Patches, { fill_color: color, line_color: null, ...fill }, ["xs", "ys"]);
+    this.lines = make(Bokeh.MultiLine, { line_color: color, line_width: 2, ...line }, ["xs", "ys"]);
+    this.dots = make(Bokeh.Scatter, { fill_color: color, line_color: "#fff", size: 8, ...dot }, ["x", "y"]);
+  }
+
+  draw(shapes, colourOf, chosen = shapes?.all() ?? []) {
+    this.shapes = shapes;
+    [this.dots, this.lines, this.polygons].forEach(({ data_source: source }, dimension) => {
+      const own = chosen.filter((n) => shapes.dimensions[n] === dimension);
+      if (!own.length && !source.data.colour.length) return;
+      const { xs, ys } = shapes?.columns(own) ?? { xs: [], ys: [] };
+      const places = dimension ? { xs, ys } : { x: xs.map((x) => x[0]), y: ys.map((y) => y[0]) };
+      source.setv({ data: { ...places, colour: own.map(colourOf) } }, { check_eq: false });
+    });
+  }
+}
+
+class WebMap {
+  constructor(element, data) {
+    Object.assign(this, { element, data, onpick() {}, onmove() {} });
+    this.sheets = data.sheets.map((sheet) => ({ ...sheet, shapes: new Shapes(sheet.shapes) }));
+    this.themes = this.sheets.flatMap((sheet) => sheet.themes.map((theme) => ({ ...theme, sheet })));
+    this.addControls();
+    this.addPlot();
+    this.addLayers();
+    this.setTheme(0);
+  }
+
+  async start(box = this.sheets[0]?.shapes.box()) {
+    this.home = box?.every(Number.isFinite) ? box : [-1e6, -1e6, 1e6, 1e6];
+    this.fit(this.home);
+    const view = await Bokeh.Plotting.show(this.plot, this.canvas);
+    await view.ready;
+    this.painted = () => view.ready;
+    new ResizeObserver(() => this.look(...this.middle(), this.resolution)).observe(this.element);
+    return this;
+  }
+
+  addControls() {
+    const options = [...new Set(this.themes.map(({ group }) => group))].flatMap((label) => {
+      const rows = this.themes.map(({ title, group }, value) => group === label && html("option", { value }, title));
+      return label ? html("optgroup", { label }, rows) : rows;
+    });
+    const onchange = () => this.setTheme(this.chooser.value);
+    const button = (sign, title, onclick) => html("button", { title, "aria-label": title, onclick }, sign);
+    const zoom = (factor) => () => this.look(...this.middle(), this.resolution * factor);
+    this.chooser = html("select", { "aria-label": "Map layer", onchange }, options);
+    this.element.append(
+      (this.canvas = html("div", { class: "canvas" })),
+      (this.key = html("div", { class: "key" }, this.chooser, (this.legend = html("div")))),
+      html("div", { class: "zoom" },
+        button("+", "Zoom in", zoom(0.5)),
+        button("−", "Zoom out", zoom(2)),
+        button("⌂", "Show all", () => this.fit(this.home))),
+      (this.scale = html("div", { class: "scale" })),
+      html("div", { class: "credit small" }, [this.data.credit, this.data.basemap?.credit].filter(Boolean).join("; ")),
+      (this.tip = html("div", { class: "tip", hidden: "" })),
+    );
+    this.key.hidden = !this.themes.length;
+  }
+
+  addPlot() {
+    this.wheel = new Bokeh.WheelZoomTool({ zoom_on_axis: false, maintain_focus: false });
+    this.plot = Bokeh.Plotting.figure({
+      x_range: [0, 1], y_range: [0, 1], x_axis_type: null, y_axis_type: null,
+      tools: [new Bokeh.PanTool(), this.wheel], toolbar_location: null, context_menu: null,
+      sizing_mode: "stretch_both", min_border: 0, outline_line_color: null, lod_threshold: null,
+    });
+    const { Tap, MouseMove, MouseLeave } = Bokeh.require("core/bokeh_events");
+    this.plot.on_event(Tap, ({ x, y }) => this.onpick(this.find(x, y)));
+    this.plot.on_event(MouseMove, (event) => this.hover(event));
+    this.plot.on_event(MouseLeave, () => (this.tip.hidden = true));
+    this.plot.x_range.change.connect(() => this.moved());
+  }
+
+  // On a long page the wheel scrolls the page, until the reader turns to the map.
+  takeWheel() {
+    this.plot.toolbar.active_scroll = this.wheel;
+    this.wheel.active = true;
+  }
+
+  addLayers() {
+    const { plot } = this;
+    const { context, colours, basemap } = this.data;
+    if (basemap) plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source: new Bokeh.WMTSTileSource(basemap.source) }));
+    this.regions = new ShapeLayer(plot, { fill: { fill_alpha: basemap ? 0.7 : 1, line_width: 0.7, line_alpha: 0.6 } });
+    const styles = {
+      water: [colours.water, 0, 1], rivers: [colours.river, 1.2, 1], rails: ["#6d6d78", 0.6, 0.8],
+      streets: [colours.road, 0.5, 0.3], roads: [colours.road, 1, 0.6],
+    };
+    this.context = {};
+    for (const [name, [colour, line_width, line_alpha]] of Object.entries(basemap ? {} : styles)) {
+      this.context[name] = new ShapeLayer(plot, { line: { line_width, line_alpha } });
+      this.context[name].draw(new Shapes(context[name]), () => colour);
+    }
+    // Bokeh repaints the overlay level without the rest, so a click costs the same on any map.
+    const level = "overlay";
+    const outline = (line_width, fill_alpha) => ({ fill_alpha, line_color: { field: "colour" }, line_width });
+    this.pois = new ShapeLayer(plot, { level, dot: { size: 5.5, line_width: 0.7 } });
+    this.found = new ShapeLayer(plot, { level, fill: outline(2, 0.2), line: { line_width: 3 }, dot: { size: 10, line_width: 1.5 } });
+    this.similar = new ShapeLayer(plot, { level, fill: { ...outline(2, 0), line_dash: "dashed" } });
+    this.picked = new ShapeLayer(plot, { level, fill: outline(3, 0), dot: { size: 14, fill_alpha: 0, line_color: MARK, line_width: 3 } });
+  }
+
+  setTheme(number) {
+    if (!(this.theme = this.themes[number])) return;
+    const { sheet, codes, legend, note, missing } = this.theme;
+    const rows = [...legend, [missing, this.data.colours.missing]];
+    const used = new Set(codes);
+    this.regions.draw(sheet.shapes, (n) => rows.at(codes[n])[1]);
+    const items = rows.filter((_, code) => used.has(code < legend.length ? code : -1));
+    show(this.legend,
+      html("p", { class: "small" }, note),
+      html("ul", {}, items.map(([name, colour]) => html("li", {}, swatch(colour), name))));
+  }
+
+  // Places are {shapes, names, nodes}, as answers.py packs them.
+  mark(layer, places, colour) {
+    layer.places = places;
+    layer.draw(places && new Shapes(places.shapes), () => colour);
+  }
+
+  select(sheet, number) {
+    this.picked.draw(sheet?.shapes, () => MARK, sheet ? [number] : []);
+  }
+
+  // A marked point or line wins over the region below it; a marked polygon does not.
+  find(x, y) {
+    const reach = 6 * this.resolution;
+    const marks = [this.found, this.pois].flatMap(({ shapes, places }) => {
+      const n = shapes?.at(x, y, reach) ?? -1;
+      return n < 0 ? [] : { name: places.names[n], node: places.nodes[n], small: shapes.dimensions[n] < 2 };
+    });
+    const { sheet, codes, legend, missing } = this.theme ?? {};
+    const number = sheet?.shapes.at(x, y, reach) ?? -1;
+    const region = number >= 0 && {
+      sheet, number, name: `${sheet.names[number] || sheet.ids[number]}\n${legend[codes[number]]?.[0] ?? missing}`,
+    };
+    return marks.find((mark) => mark.small) ?? (region || marks[0]);
+  }
+
+  hover({ x, y, sx, sy }) {
+    const found = this.find(x, y);
+    this.tip.hidden = !found;
+    this.tip.textContent = found?.name ?? "";
+    const left = Math.min(sx + 14, this.element.clientWidth - this.tip.offsetWidth);
+    Object.assign(this.tip.style, { left: `${left}px`, top: `${sy + 14}px` });
+  }
+
+  middle() {
+    return [this.plot.x_range, this.plot.y_range].map(({ start, end }) => (start + end) / 2);
+  }
+
+  // West, south, east and north of what is in view.
+  view() {
+    const { x_range: x, y_range: y } = this.plot;
+    return [x.start, y.start, x.end, y.end];
+  }
+
+  look(x, y, resolution) {
+    const [width, height] = [this.element.clientWidth, this.element.clientHeight];
+    if (!width || !height) return;
+    this.plot.y_range.setv({ start: y - (resolution * height) / 2, end: y + (resolution * height) / 2 });
+    this.plot.x_range.setv({ start: x - (resolution * width) / 2, end: x + (resolution * width) / 2 });
+  }
+
+  fit([west, south, east, north]) {
+    const { clientWidth: width, clientHeight: height } = this.element;
+    const covered = this.key.hidden || width < 3 * KEY_WIDTH ? 0 : KEY_WIDTH;
+    const spans = [(east - west) / (width - covered), Math.max(north - south, SMALLEST_VIEW) / height];
+    const resolution = 1.06 * Math.max(...spans);
+    this.look((west + east - covered * resolution) / 2, (south + north) / 2, resolution);
+  }
+
+  moved() {
+    const [west, , east] = this.view();
+    this.resolution = (east - west) / this.element.clientWidth;
+    const metres = this.resolution / Math.cosh(this.middle()[1] / EARTH_RADIUS);
+    const power = 10 ** Math.floor(Math.log10(140 * metres));
+    const length = [5, 2, 1].map((step) => step * power).find((value) => value <= 140 * metres);
+    this.scale.style.width = `${length / metres}px`;
+    this.scale.textContent = length >= 1000 ? `${length / 1000} km` : `${length} m`;
+    // Borders and minor streets would wash the colours out until there is room for them.
+    const [left, bottom, right, top] = this.home;
+    const side = Math.sqrt(((right - left) * (top - bottom)) / (this.theme?.sheet.shapes.count || 1));
+    this.regions.polygons.glyph.line_color = side > 22 * this.resolution ? "#fff" : null;
+    if (this.context.streets) this.context.streets.lines.visible = metres < 20;
+    this.onmove();
+  }
+}

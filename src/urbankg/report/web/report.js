@@ -1,0 +1,7 @@
+// report.html, and results in a notebook.
+
+window.ready = pageData().then((data) => {
+  const map = new WebMap(byId("map"), data);
+  showCards(map, byId("region"));
+  return map.start();
+});
