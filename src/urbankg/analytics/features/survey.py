@@ -1,0 +1,136 @@
+"""What surrounds any point: how much of each channel at several scales, and how far the nearest is."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from urbankg.analytics.features.channels import Channel
+from urbankg.analytics.features.sites import FOOTPRINT, GROUPS, LINE_SPACING, Sites, read_sites
+from urbankg.geometry import Plane
+from urbankg.kg.evidence import Evidence
+from urbankg.workers import partition, run_all
+
+SCALES = (40, 120, 360, 1000)  # metres; a site counts for nothing from twice as far
+NEAREST_WITHIN = 1000
+RADIUS = 2 * max(SCALES)
+PARTITION_POINTS = 20_000
+_BUILDING_RANKS = (1, 2, 4, 12)
+
+
+class Feature(NamedTuple):
+    channel: Channel
+    measure: str
+
+    def __str__(self) -> str:
+        return f"{self.channel.name}: {self.measure}"
+
+
+class Survey:
+    """Features look no further than `RADIUS`, so partitions give the same answer as one piece."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        plane: Plane,
+        *,
+        groups: Collection[str] = GROUPS,
+        channels: list[Channel] | None = None,
+    ) -> None:
+        self.plane = plane
+        self.sites, self.channels = read_sites(evidence, plane, groups, channels)
+        self._located = [n for n, channel in enumerate(self.channels) if channel.group != "tags"]
+        self._footprint = self.channels.index(FOOTPRINT) if FOOTPRINT in self.channels else None
+        self.features = [Feature(c, f"within {scale} m") for scale in SCALES for c in self.channels]
+        self.features += [Feature(self.channels[n], "nearness") for n in self._located]
+        if self._footprint is not None:
+            self.features += [
+                Feature(FOOTPRINT, f"{measure} of the nearest {rank}")
+                for measure in ("nearness", "size")
+                for rank in _BUILDING_RANKS
+            ]
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """One row of `features` for each point, given in the plane's metres."""
+        matrix = np.empty((len(points), len(self.features)), np.float32)
+        for rows, part in self.in_parts(points):
+            matrix[rows] = part
+        return matrix
+
+    def in_parts(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Row numbers and their features, a partition at a time."""
+        parts = partition(points, PARTITION_POINTS)
+        tasks = (
+            (xy, self._sites_around(xy), self._located, self._footprint)
+            for xy in (points[rows] for rows in parts)
+        )
+        return zip(parts, run_all(measure, tasks), strict=True)
+
+    def _sites_around(self, points: np.ndarray) -> Sites:
+        return self.sites.within(points.min(axis=0) - RADIUS, points.max(axis=0) + RADIUS)
+
+
+def measure(
+    points: np.ndarray, sites: Sites, located: list[int], footprint: int | None
+) -> np.ndarray:
+    """Every feature is 0 where there is nothing, and grows with more, nearer or larger things."""
+    blocks = [np.log1p(4 * smoothed(points, sites, scale)) for scale in SCALES]
+    by_channel = sites.amounts.tocsc()
+
+    def carriers(channel: int) -> tuple[np.ndarray, np.ndarray]:
+        entries = slice(*by_channel.indptr[channel : channel + 2])
+        return sites.xy[by_channel.indices[entries]], by_channel.data[entries]
+
+    distances = [_nearest(points, carriers(channel)[0], 1)[0] for channel in located]
+    blocks.append(_nearness(np.array(distances).reshape(-1, len(points)).T))
+    if footprint is not None:
+        blocks.append(_nearest_buildings(points, *carriers(footprint)))
+    return np.hstack(blocks, dtype=np.float32)
+
+
+def smoothed(points: np.ndarray, sites: Sites, scale: float) -> np.ndarray:
+    """Amounts spread to a lattice and read back from it: a bell-shaped kernel in linear time."""
+    keys, weights = _lattice_corners(points, scale)
+    nodes, column = np.unique(keys, return_inverse=True)
+    reading = _by_corner(weights, column, len(nodes))
+    keys, weights = _lattice_corners(sites.xy, scale)
+    column = np.minimum(np.searchsorted(nodes, keys), len(nodes) - 1)
+    spreading = _by_corner(weights * (nodes[column] == keys), column, len(nodes))
+    spreading.eliminate_zeros()
+    return reading @ (spreading.T.tocsr() @ sites.amounts).toarray()
+
+
+def _lattice_corners(xy: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    cell, part = np.divmod(xy / scale, 1)
+    column, row = cell.astype(np.int64).T
+    x, y = part.astype(np.float32).T
+    keys = ((column << 32) + row)[:, None] + np.array([0, 1, 1 << 32, (1 << 32) + 1])
+    return keys, np.column_stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y])
+
+
+def _by_corner(weights: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
+    starts = np.arange(0, weights.size + 1, 4)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))
+
+
+def _nearest(points: np.ndarray, xy: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
+    return tree.query(points, count, distance_upper_bound=NEAREST_WITHIN)
+
+
+def _nearness(metres: np.ndarray) -> np.ndarray:
+    return np.log((NEAREST_WITHIN + 10) / (np.clip(metres, 0, NEAREST_WITHIN) + 10))
+
+
+def _nearest_buildings(points: np.ndarray, xy: np.ndarray, footprints: np.ndarray) -> np.ndarray:
+    """Distances are to the edge of a disc of the building's area, and sizes are running means."""
+    distance, building = _nearest(points, xy, max(_BUILDING_RANKS))
+    area = np.append(footprints * LINE_SPACING**2, 0)[building]
+    gap = distance - np.sqrt(area / np.pi)
+    order = np.lexsort([area, gap])
+    gap, area = (np.take_along_axis(values, order, axis=1) for values in (gap, area))
+    ranks = np.array(_BUILDING_RANKS)
+    sizes = np.log1p(area / 20).cumsum(axis=1)[:, ranks - 1] / ranks
+    return np.hstack([_nearness(gap[:, ranks - 1]), sizes])
