@@ -183,14 +183,15 @@ def _create_indexes(writer: Writer) -> None:
 
 
 def _index_vectors(writer: Writer) -> None:
-    dimensions = writer.server.read(
+    found = writer.server.read(
         "MATCH (l:Layer {layer: $catalog}) WITH collect(l.id) AS layers "
         "MATCH (n:Embedding) WHERE n.layer IN layers "
         "WITH n.layer AS layer, collect(n)[0] AS one RETURN layer, coalesce(size(one.vector), 0)",
         catalog=CATALOG_LAYER,
     )
-    sizes = {neo4j_schema.vector_index(layer): size for layer, size in dimensions}
-    wanted = neo4j_schema.vector_indexes({layer: size for layer, size in dimensions})
+    dimensions = {row[0]: row[1] for row in found}
+    sizes = {neo4j_schema.vector_index(layer): size for layer, size in dimensions.items()}
+    wanted = neo4j_schema.vector_indexes(dimensions)
     for name, options in writer.server.read(
         "SHOW VECTOR INDEXES YIELD name, options WHERE name STARTS WITH $ours RETURN *",
         ours=VECTOR_INDEX_PREFIX,

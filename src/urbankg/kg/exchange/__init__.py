@@ -1,0 +1,1 @@
+"""The whole graph as files, for another store or another program."""
