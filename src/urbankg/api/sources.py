@@ -1,9 +1,9 @@
 """Loading POIs, land use and districts from any provider."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from urbankg.progress import stage
 if TYPE_CHECKING:
     import pandas as pd
 
+    from urbankg.ingest.cells import Table
     from urbankg.ingest.intake import Intake
 
     Source = PathLike | pd.DataFrame
@@ -29,6 +30,53 @@ class SourceVerbs(GraphAccess):
     "gcj02" or "bd09". Rows that cannot be used go to the file `rejects`, by default beside the
     graph. Each verb returns a summary.
     """
+
+    def ingest_pois(
+        self,
+        *sources: "Source",
+        name: str | None = None,
+        category: str | Sequence[str] | None = None,
+        categories: "Source | None" = None,
+        name_column: str | None = None,
+        id: str | None = None,
+        lon: str | None = None,
+        lat: str | None = None,
+        layer: str | None = None,
+        crs: Any = None,
+        encoding: str | None = None,
+        rejects: PathLike | None = None,
+    ) -> dict[str, Any]:
+        """Load POIs, translate their categories to tags, and fuse them with the other sources.
+
+        `name` is the column of names if there is such a column, and otherwise names the source.
+        `category` is a column, or several from broad to narrow. `categories` is a corrected table,
+        as for `load_categories`.
+        """
+        from urbankg.ingest.pois import put_pois
+
+        tables = _tables(sources, layer, encoding)
+        if name and not name_column:
+            first = next(tables)
+            tables = chain([first], tables)
+            if first.find(name):
+                name, name_column = None, name
+        columns = {"category": category, "name_column": name_column, "id_column": id}
+        put = partial(put_pois, **columns, categories=categories, lon=lon, lat=lat, crs=crs)
+        return self._ingest(Kind.POIS, partial(put, tables=tables), sources, name, rejects)
+
+    def categories(self, source: str | None = None) -> "pd.DataFrame":
+        """The providers' categories with their `tags`, for all POI sources or for one."""
+        from urbankg.ingest.categories import category_table
+
+        with self.reading() as graph:
+            return category_table(graph, source).to_pandas().set_index(["source", "category"])
+
+    def load_categories(self, table: "Source") -> dict[str, Any]:
+        """Give categories the `tags` of a corrected table. Rows may be left out."""
+        from urbankg.ingest.categories import correct_categories
+
+        with self.transaction() as graph:
+            return correct_categories(graph, table)
 
     def ingest_landuse(
         self,
@@ -53,7 +101,8 @@ class SourceVerbs(GraphAccess):
 
         labels = {"class_column": class_column, "shares": shares, "classes": classes}
         put = partial(put_landuse, **labels, id_column=id, lon=lon, lat=lat, crs=crs)
-        return self._ingest(Kind.LANDUSE, put, sources, name, layer, encoding, rejects)
+        tables = _tables(sources, layer, encoding)
+        return self._ingest(Kind.LANDUSE, partial(put, tables=tables), sources, name, rejects)
 
     def ingest_districts(
         self,
@@ -70,7 +119,8 @@ class SourceVerbs(GraphAccess):
         from urbankg.ingest.districts import put_districts
 
         put = partial(put_districts, id_column=id, name_column=name_column, crs=crs)
-        return self._ingest(Kind.DISTRICTS, put, sources, name, layer, encoding, rejects)
+        tables = _tables(sources, layer, encoding)
+        return self._ingest(Kind.DISTRICTS, partial(put, tables=tables), sources, name, rejects)
 
     def _ingest(
         self,
@@ -78,21 +128,15 @@ class SourceVerbs(GraphAccess):
         put: Callable[..., dict[str, Any]],
         sources: Sequence["Source"],
         name: str | None,
-        layer: str | None,
-        encoding: str | None,
         rejects: PathLike | None,
     ) -> dict[str, Any]:
         from urbankg.ingest.intake import Intake
-        from urbankg.ingest.tables import read_table
 
-        if not sources:
-            raise InputError("Give at least one file.")
         default = source_name(sources[0]) if isinstance(sources[0], str | os.PathLike) else kind
         with self.transaction() as graph:
             intake = Intake(name or graph.free_name(str(default), kind))
             with stage(f"Reading {intake.layer}"):
-                tables = (read_table(each, layer=layer, encoding=encoding) for each in sources)
-                summary = put(graph, intake, tables)
+                summary = put(graph, intake)
         return summary | self._write_rejects(intake, rejects)
 
     def _write_rejects(self, intake: "Intake", target: PathLike | None) -> dict[str, str]:
@@ -110,3 +154,14 @@ class SourceVerbs(GraphAccess):
         with replacing(target) as scratch:
             scratch.write_bytes(data)
         return {"rejects": str(target)}
+
+
+def _tables(
+    sources: Sequence["Source"], layer: str | None, encoding: str | None
+) -> Iterator["Table"]:
+    """Each is read when it is needed, so that only one is in memory."""
+    from urbankg.ingest.tables import read_table
+
+    if not sources:
+        raise InputError("Give at least one file.")
+    return (read_table(source, layer=layer, encoding=encoding) for source in sources)

@@ -1,5 +1,6 @@
 """Bringing everything that follows from the sources up to date, before a commit."""
 
+from urbankg.ingest.fusion import link_same_places
 from urbankg.ingest.linking import link
 from urbankg.ingest.ontology import describe_tags
 from urbankg.ingest.overlap_check import check_overlap
@@ -15,6 +16,7 @@ def settle(graph: Graph) -> None:
     changed = [*graph.removed.values(), *(graph.layers[name] for name in graph.added)]
     if any(layer.kind in MAP_SOURCES for layer in changed):
         _keep_used_tags(graph)
+    link_same_places(graph)
     refresh_regions(graph)
     link(graph)
 
