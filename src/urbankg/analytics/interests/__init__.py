@@ -1,0 +1,1 @@
+"""What the users of each domain look for, from the tiles that they request."""

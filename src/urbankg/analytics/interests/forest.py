@@ -1,0 +1,117 @@
+"""Whether a random forest can tell the domains apart, by each description of their sessions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from urbankg.analytics.interests.matrices import Matrices
+from urbankg.analytics.topics import LDA
+from urbankg.progress import stage
+
+METHODS = ("tf-idf", "lda", "w2v", "w2v-svd", "attention")
+COMPONENTS = 30  # of LDA and of the SVD, as in the paper
+TREES = 100
+TEST_SHARE = 0.3
+LEAST_USERS = 5
+MAX_SESSIONS = 4000
+LDA_SESSIONS = 600
+
+_col = pl.col
+
+
+@dataclass(frozen=True)
+class Check:
+    """Scores overall and for each domain, and each cover's Gini importance."""
+
+    scores: pl.DataFrame
+    by_domain: pl.DataFrame
+    importance: np.ndarray
+
+
+def split_users(sessions: pl.DataFrame, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to train and to test on. A user is on one side only, even across domains."""
+    rows = sessions.with_row_index("row").sample(fraction=1, shuffle=True, seed=seed)
+    # Small domains keep all their sessions when there are too many.
+    rows = rows.sort(pl.int_range(pl.len()).over("domain"), maintain_order=True).head(MAX_SESSIONS)
+    users = rows.unique("visitor", keep="first", maintain_order=True)
+    is_tested = pl.int_range(pl.len()).over("domain") < TEST_SHARE * pl.len().over("domain")
+    rows = rows.join(users.select("visitor", tested=is_tested), on="visitor")
+    on_both_sides = _col("tested").n_unique().over("domain") == 2
+    rows = rows.filter(on_both_sides, _col("visitor").n_unique().over("domain") >= LEAST_USERS)
+    rows = rows.sort("row")
+    return rows.filter(~_col("tested"))["row"].to_numpy(), rows.filter("tested")["row"].to_numpy()
+
+
+def check_domains(matrices: Matrices, *, seed: int = 0) -> Check | None:
+    """None unless two domains have enough users."""
+    train, test = split_users(matrices.sessions, seed)
+    domains = matrices.sessions["domain"].to_numpy()
+    names, sizes = np.unique(domains[train], return_counts=True)
+    if len(names) < 2:
+        return None
+    rows, cut = np.concatenate([train, test]), len(train)
+    chances = {("majority", "none", 0): np.tile(sizes / cut, (len(test), 1))}
+
+    def fit(features: np.ndarray, *name: str | int) -> RandomForestClassifier:
+        forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=seed)
+        forest.fit(features[:cut], domains[train]).set_params(n_jobs=1)
+        chances[name] = forest.predict_proba(features[cut:])  # type: ignore[index]
+        return forest
+
+    covers = matrices.covers[rows]
+    with stage("Telling the domains apart", len(matrices.vectors) * len(METHODS)) as advance:
+        importance = fit(covers, "shares", "land cover", 0).feature_importances_
+        for level in matrices.vectors:
+            described = _descriptions(matrices, level, rows, cut, seed)
+            for method, features in zip(METHODS, described, strict=True):
+                fit(features, method, "pois", level)
+                fit(np.hstack([features, covers]), method, "both", level)
+                advance(1)
+    by_domain = pl.concat(
+        _scores(domains[test], names, chance).select(
+            pl.lit(method).alias("method"),
+            pl.lit(features).alias("features"),
+            pl.lit(level or None, pl.Int64).alias("level"),
+            pl.all(),
+        )
+        for (method, features, level), chance in chances.items()
+    )
+    scores = by_domain.group_by("method", "features", "level", maintain_order=True).agg(
+        (_col("recall").dot("sessions") / _col("sessions").sum()).alias("accuracy"),
+        pl.mean("precision", "recall", "f1", "auroc"),
+        pl.sum("sessions"),
+    )
+    return Check(scores, by_domain, importance)
+
+
+def _descriptions(
+    matrices: Matrices, level: int, rows: np.ndarray, cut: int, seed: int
+) -> Iterator[np.ndarray]:
+    """The features of each of `METHODS`, fitted on the rows before `cut`."""
+    types = matrices.types[level].of(rows)
+    counts = types.counts
+    yield TfidfTransformer().fit(counts[:cut]).transform(counts).toarray()
+    some = np.random.default_rng(seed).permutation(cut)[:LDA_SESSIONS]
+    lda = LDA(min(COMPONENTS, counts.shape[1]), n_init=1, max_iter=30, random_state=seed)
+    yield lda.fit(counts[some]).set_params(max_iter=15).transform(counts)
+    yield (means := matrices.mean_vectors(level, rows))
+    svd = TruncatedSVD(min(COMPONENTS, means.shape[1]), random_state=seed)
+    yield svd.fit(means[:cut]).transform(means)
+    yield types.attention.toarray()
+
+
+def _scores(truth: np.ndarray, names: np.ndarray, chances: np.ndarray) -> pl.DataFrame:
+    precision, recall, f1, sessions = precision_recall_fscore_support(
+        truth, names[chances.argmax(axis=1)], labels=names, zero_division=0
+    )
+    auroc = [roc_auc_score(truth == name, own) for name, own in zip(names, chances.T, strict=True)]
+    return pl.DataFrame(
+        {"domain": list(names), "precision": precision, "recall": recall, "f1": f1}
+        | {"auroc": auroc, "sessions": sessions}
+    )

@@ -1,0 +1,102 @@
+"""The types that a domain visits far more than the other domains do, or than the map holds."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from urbankg.analytics.interests.surroundings import Surroundings
+
+LEAST_LIFT = 1.5
+LEAST_SUPPORT = 3  # users, or counted tiles, unless the domain has fewer
+MAX_INTERESTS = 10
+EM_STEPS = 100
+EM_VISITS = 20_000
+
+_col = pl.col
+
+
+def lift_table(visits: pl.DataFrame, around: Surroundings, *, seed: int = 0) -> pl.DataFrame:
+    """A row for each domain and each type that it visited; interests first, with their `rank`.
+
+    `share` is the type's part of the domain's attention. `lift_map` divides it by the type's share
+    of the map, and `lift_domains` by its share in the other domains. `explained` is the part of
+    the visits that is best explained as meant for that type rather than for its neighbours.
+    """
+    visits = visits.with_row_index("row").with_columns(who=pl.coalesce("visitor", "tile"))
+    domains = visits.partition_by("domain", as_dict=True, maintain_order=True)
+    shares = np.array(
+        [
+            own["weight"].to_numpy() @ around.attention[own["row"].to_numpy()]
+            for own in domains.values()
+        ]
+    )
+    shares /= shares.sum(axis=1, keepdims=True) + 1e-300
+    # Each domain has an equal say, unless it is too small to have a profile.
+    say = np.array([min(own["who"].n_unique(), 30) for own in domains.values()])
+    everywhere = say @ shares
+    tables = []
+    for ((domain,), own), share, voice in zip(domains.items(), shares, say, strict=True):
+        attention = around.attention[own["row"].to_numpy()]
+        others = np.maximum(everywhere - voice * share, 0) / max(say.sum() - voice, 1)
+        # A type that no other domain visits still gets a finite lift.
+        others += around.on_map / max(visits.height - own.height, 1) ** 0.5
+        support = _support(own["who"], attention)
+        table = pl.DataFrame(
+            {
+                "type": around.words,
+                "share": share,
+                "lift_map": share / around.on_map,
+                "lift_domains": share / others if len(domains) > 1 else np.nan * share,
+                "explained": _explained(own, attention, around.on_map, seed),
+                "support": support,
+                "is_supported": support >= min(LEAST_SUPPORT, own["who"].n_unique()),
+            }
+        )
+        tables.append(
+            table.filter(_col("share") > 0).select(pl.lit(domain).alias("domain"), pl.all())
+        )
+    return _ranked(pl.concat(tables).fill_nan(None))
+
+
+def _ranked(table: pl.DataFrame) -> pl.DataFrame:
+    lift = pl.max_horizontal("lift_map", "lift_domains")
+    # Where all domains look, such as at the town centre, says little about any one of them.
+    own = (_col("lift_domains") / LEAST_LIFT).clip(0, 1).fill_null(1)
+    strength = (_col("explained") + _col("share") / 10) * (1 - 1 / lift) * own
+    table = table.with_columns(
+        lift=lift, strength=pl.when(_col("is_supported") & (lift >= LEAST_LIFT)).then(strength)
+    ).sort("domain", -_col("strength"), -_col("share"), "type", nulls_last=True)
+    rank = pl.int_range(1, pl.len() + 1).over("domain")
+    listed = _col("strength").is_not_null() & (rank <= MAX_INTERESTS)
+    return table.select(
+        "domain",
+        pl.when(listed).then(rank).alias("rank"),
+        *("type", "lift", "lift_domains", "lift_map", "share", "explained", "support"),
+    )
+
+
+def _support(who: pl.Series, attention: sparse.csr_array) -> np.ndarray:
+    """For each type, how many users (or tiles) gave it any attention."""
+    person = who.rank("dense").to_numpy().astype(int) - 1
+    summing = sparse.csr_array((np.ones(len(person)), (person, np.arange(len(person)))))
+    return ((summing @ attention) > 0).sum(axis=0)
+
+
+def _explained(
+    visits: pl.DataFrame, attention: sparse.csr_array, on_map: np.ndarray, seed: int
+) -> np.ndarray:
+    """The weights of a mixture in which a visit is meant for one type, or for any thing at all.
+
+    A type's attention over its share of the map is the likelihood ratio of those two. So a bench
+    that only stands beside the pharmacies gets none of their weight.
+    """
+    weight = visits["weight"].to_numpy() / visits["weight"].sum()
+    if len(weight) > EM_VISITS:
+        drawn = np.random.default_rng(seed).multinomial(EM_VISITS, weight)
+        attention, weight = attention[drawn > 0], drawn[drawn > 0] / EM_VISITS
+    ratios = sparse.csr_array(attention / on_map)
+    types, anything = np.full(len(on_map), 0.5 / len(on_map)), 0.5
+    for _ in range(EM_STEPS):
+        claim = weight / (ratios @ types + anything)
+        types, anything = types * (claim @ ratios), anything * claim.sum() + 1e-12
+    return types

@@ -1,0 +1,76 @@
+"""The session matrices: one row for each session, of its POI types and of its land cover."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from urbankg.analytics.interests.covers import Covers
+from urbankg.analytics.interests.surroundings import Surroundings
+from urbankg.embeddings.cooccurrence import factorise
+from urbankg.embeddings.corpora import NearestCorpus
+from urbankg.embeddings.vectors import Vectors, positions
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """`sessions` has `session`, `visitor` and `domain`. The dicts are by category level."""
+
+    sessions: pl.DataFrame
+    types: dict[int, Surroundings]
+    vectors: dict[int, np.ndarray]  # of each level's words
+    covers: np.ndarray  # the paper's B
+
+    @classmethod
+    def of(
+        cls,
+        visits: pl.DataFrame,
+        around: dict[int, Surroundings],
+        covers: Covers,
+        spaces: dict[int, Vectors],
+    ) -> "Matrices":
+        sessions = visits["session", "visitor", "domain"].drop_nulls().unique(maintain_order=True)
+        row = positions(visits["session"], sessions["session"])
+        (visit,) = np.nonzero(row >= 0)
+        cells = np.ones(len(visit), np.float32), (row[visit], visit)
+        summing = sparse.csr_array(cells, (sessions.height, visits.height))
+        types = {
+            level: Surroundings(
+                near.words, summing @ near.counts, summing @ near.attention, near.on_map
+            )
+            for level, near in around.items()
+        }
+        seen = summing @ np.isfinite(covers.shares[:, :1]).astype(float)
+        means = summing @ np.nan_to_num(covers.shares) / np.maximum(seen, 1)
+        vectors = {level: space.of(around[level].words) for level, space in spaces.items()}
+        return cls(sessions, types, vectors, means)
+
+    def mean_vectors(self, level: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The paper's A: the mean vector of the things around a session's targets."""
+        return normalize(self.types[level].counts[rows], norm="l1") @ self.vectors[level]
+
+
+def semantic_space(
+    things: pl.DataFrame,
+    level: int,
+    *,
+    method: str,
+    dimensions: int,
+    neighbours: int,
+    radius: float,
+    seed: int,
+) -> Vectors:
+    """Vectors of POI types and natural features, from which of them lie near each other."""
+    # A feature is as many words as its mass, each at one of its points.
+    total = pl.col("mass").cum_sum() + 1e-6
+    places = things.filter(total.floor() > (total - pl.col("mass")).floor())
+    places = places.select("lon", "lat", word=f"word_{level}")
+    corpus = NearestCorpus(places, neighbours=neighbours, radius=radius, seed=seed)
+    if method == "cooccurrence":
+        return Vectors(corpus.words, factorise(corpus, dimensions=dimensions, seed=seed))
+    from urbankg.embeddings.word2vec import train
+
+    matrix = train(corpus, dimensions=dimensions, epochs=5, skip_gram=False, workers=1, seed=seed)
+    return Vectors(corpus.words, matrix)

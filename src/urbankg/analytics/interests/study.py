@@ -1,0 +1,187 @@
+"""The whole analysis of the graph's logs, and its results as a layer."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from urbankg.analytics.interests.covers import Covers, covers_of
+from urbankg.analytics.interests.domain_topics import DomainTopics, domain_topics
+from urbankg.analytics.interests.forest import Check, check_domains
+from urbankg.analytics.interests.lift import lift_table
+from urbankg.analytics.interests.matrices import Matrices, semantic_space
+from urbankg.analytics.interests.surroundings import Surroundings, surroundings_of
+from urbankg.analytics.interests.things import things_of
+from urbankg.analytics.interests.visits import demand_of, visits_of
+from urbankg.analytics.topics.rows import word_names
+from urbankg.embeddings.options import check_positive, one_of
+from urbankg.embeddings.tag_space import TAG_SPACES
+from urbankg.embeddings.vectors import TooSmallError, Vectors
+from urbankg.errors import InputError
+from urbankg.kg.covers import cover_rows
+from urbankg.kg.evidence import CATEGORY_LEVELS, Evidence
+from urbankg.kg.graph import EdgeName, Graph
+from urbankg.kg.layers import Kind, Layer
+from urbankg.progress import notice, stage
+
+MAX_NEIGHBOURS, MAX_DIMENSIONS = 1000, 2000
+MAX_COVER_TILES = 20_000  # of a domain that has only counts: its most requested
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: int = 2
+    neighbours: int = 30
+    radius: float = 1000
+    topics: int = 10
+    space: str = "word2vec"
+    dimensions: int = 100
+    check: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        one_of("tag space", self.space, TAG_SPACES)
+        check_positive(
+            neighbours=self.neighbours,
+            radius=self.radius,
+            topics=self.topics,
+            dimensions=self.dimensions,
+        )
+        if self.level not in CATEGORY_LEVELS:
+            raise InputError(f"The category level must be 1, 2 or 3, not {self.level}.")
+        if self.neighbours > MAX_NEIGHBOURS or self.dimensions > MAX_DIMENSIONS:
+            raise InputError(
+                f"Give at most {MAX_NEIGHBOURS} --neighbours and {MAX_DIMENSIONS} --dimensions."
+            )
+
+
+@dataclass(frozen=True)
+class Study:
+    """`matrices` and `topics` need sessions, and `check` needs those of two domains."""
+
+    settings: Settings
+    lifts: pl.DataFrame
+    demand: pl.DataFrame
+    visits: pl.DataFrame
+    covers: pl.DataFrame  # `domain`, and a column for each cover
+    cover_source: str
+    matrices: Matrices | None
+    topics: DomainTopics | None
+    check: Check | None
+
+    def interests(self) -> dict[str, list[str]]:
+        """Every domain's types, strongest first."""
+        found: dict[str, list[str]] = {name: [] for name in self.demand["domain"].unique().sort()}
+        for domain, word in self.lifts.drop_nulls("rank").select("domain", "type").iter_rows():
+            found[domain].append(word)
+        return found
+
+
+def study_logs(graph: Graph, layer: str, settings: Settings) -> Study:
+    evidence, demand = Evidence(graph, hide_labels=False), demand_of(graph)
+    search: dict[str, Any] = {"neighbours": settings.neighbours, "radius": settings.radius}
+    with stage("Looking around the targets"):
+        things, visits = things_of(evidence), visits_of(graph, demand)
+        visits, around = _on_the_map(visits, surroundings_of(visits, things, **search))
+        lifts = lift_table(visits, around[settings.level], seed=settings.seed)
+        names = word_names(graph).select("name", "label", type="id")
+        lifts = lifts.join(names, on="type", maintain_order="left")
+    with stage("Measuring land cover"):
+        rank = pl.col("weight").rank("ordinal", descending=True).over("domain")
+        kept = visits.select(pl.col("session").is_not_null() | (rank <= MAX_COVER_TILES))
+        rows = kept.to_series().arg_true().to_numpy()
+        visits, around = visits[rows], {level: near.of(rows) for level, near in around.items()}
+        covers = covers_of(evidence, visits)
+    matrices = topics = check = None
+    if visits["session"].count():
+        spaces = _spaces(things, settings, search)
+        matrices = Matrices.of(visits, around, covers, spaces)
+        if settings.level in spaces:
+            topics = domain_topics(
+                graph,
+                matrices,
+                layer,
+                level=settings.level,
+                number=settings.topics,
+                seed=settings.seed,
+            )
+        check = check_domains(matrices, seed=settings.seed) if settings.check else None
+    by_domain = _mean_covers(visits, covers)
+    return Study(settings, lifts, demand, visits, by_domain, covers.source, matrices, topics, check)
+
+
+def put_study(graph: Graph, name: str, study: Study) -> None:
+    """Results hang on the Domain nodes of every log layer that has that domain."""
+    domains = graph.nodes("Domain", ["name"]).select(source="id", domain="name")
+    listed = study.lifts.drop_nulls("rank").join(domains, on="domain")
+    edges: dict[EdgeName, pl.DataFrame] = {
+        ("Domain", "INTERESTED_IN", label): listed.filter(pl.col("label") == label).select(
+            "source", "rank", "lift", "share", "explained", target="type"
+        )
+        for label in ("Tag", "Category")
+    }
+    covers = study.covers.join(domains, on="domain")
+    shares = covers.drop("domain", "source")
+    nodes = {}
+    nodes["Cover"], edges["Domain", "HAS_COVER", "Cover"] = cover_rows(
+        name, covers["source"], shares.columns, shares.to_numpy()
+    )
+    if study.topics:
+        nodes["Topic"] = study.topics.nodes.drop("domain")
+        owned = study.topics.nodes.join(domains, on="domain")
+        edges["Domain", "HAS_TOPIC", "Topic"] = owned.select("source", "weight", target="id")
+        edges |= study.topics.about
+    summary: dict[str, Any] = {"domains": study.covers.height, "land cover": study.cover_source}
+    if study.check:
+        summary["check"] = study.check.scores.to_dicts()
+    inputs = tuple(layer.name for layer in graph.of_kind(Kind.LOGS, Kind.TILES))
+    layer = Layer(name, Kind.INTERESTS, inputs, asdict(study.settings), summary)
+    graph.put(layer, nodes=nodes, edges=edges)
+
+
+def _on_the_map(
+    visits: pl.DataFrame, around: dict[int, Surroundings]
+) -> tuple[pl.DataFrame, dict[int, Surroundings]]:
+    """Without the visits to ground of which the graph knows nothing."""
+    known = around[1].counts.sum(axis=1) > 0
+    if not known.any():
+        raise InputError(
+            "No requested tile has a POI or a natural feature near it, so the logs lie outside "
+            "the graph's area. Ingest the map of their area, or widen --radius."
+        )
+    # Open sea has nothing near it, and still tells its domain by its land cover.
+    low, high = (visits.filter(known)["lon", "lat"].quantile(end).row(0) for end in (0, 1))
+    amid = pl.col("lon").is_between(low[0], high[0]) & pl.col("lat").is_between(low[1], high[1])
+    rows = np.flatnonzero(known | visits.select(amid).to_series().to_numpy())
+    if len(rows) < visits.height:
+        notice(f"{visits.height - len(rows)} of {visits.height} visits lie outside the map.")
+    return visits[rows], {level: near.of(rows) for level, near in around.items()}
+
+
+def _spaces(things: pl.DataFrame, settings: Settings, search: dict[str, Any]) -> dict[int, Vectors]:
+    spaces = {}
+    for level in CATEGORY_LEVELS if settings.check else [settings.level]:
+        try:
+            with stage(f"Learning the semantic space of level {level}"):
+                spaces[level] = semantic_space(
+                    things,
+                    level,
+                    method=settings.space,
+                    dimensions=settings.dimensions,
+                    seed=settings.seed,
+                    **search,
+                )
+        except TooSmallError as error:
+            notice(f"No topics at category level {level}. {error}")
+    return spaces
+
+
+def _mean_covers(visits: pl.DataFrame, covers: Covers) -> pl.DataFrame:
+    shares = pl.DataFrame(covers.shares, covers.names, orient="row")
+    known = np.isfinite(covers.shares[:, 0])
+    weight = pl.lit(visits["weight"].filter(known))
+    totals = shares.filter(known).select(pl.all() * weight)
+    sums = totals.group_by(visits["domain"].filter(known), maintain_order=True).sum()
+    weights = visits.filter(known).group_by("domain", maintain_order=True).agg(pl.sum("weight"))
+    return sums.with_columns(pl.exclude("domain") / weights["weight"]).sort("domain")

@@ -1,0 +1,89 @@
+"""Tables of requests or of counts, as the same named text fields that log lines give."""
+
+import csv
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from urbankg.ingest.cells import Table, as_text, plain_name
+from urbankg.ingest.logs.formats import NAMES, Splitter
+
+HEADER_LINES = 30
+_SEPARATORS = ",\t;| "
+# These come before the names that servers use.
+_TABLE_NAMES = {
+    "client": "ip ip_address user user_id visitor",
+    "time": "time",
+    "date": "date day",
+    "referrer": "domain app application",
+    "count": "count loads requests hits views",
+}
+
+
+def fields_of(table: Table) -> pl.DataFrame | None:
+    """None if the table names no tiles."""
+    places = _places(table.rows.columns)
+    columns = {field: as_text(table.rows[:, place]) for field, place in places.items()}
+    return pl.DataFrame(columns) if columns else None
+
+
+def delimited_splitter(start: bytes) -> Splitter | None:
+    """Reads delimited UTF-8 block by block, as it may hold as many rows as a log."""
+    try:
+        lines = start[: start.rfind(b"\n") + 1 or None].decode().splitlines()
+    except UnicodeDecodeError:
+        return None
+    for line in lines[:HEADER_LINES]:
+        for separator in _SEPARATORS:
+            header = next(csv.reader([line], delimiter=separator), [])
+            if places := _places(header):
+                return partial(
+                    _split, last=line.encode(), mark=separator, width=len(header), places=places
+                )
+    return None
+
+
+def _places(header: Sequence[str]) -> dict[str, int]:
+    """The column of each field; empty unless they name a tile."""
+    titles = [plain_name(title) for title in header]
+    places = {}
+    for field in _TABLE_NAMES | NAMES:
+        names = f"{_TABLE_NAMES.get(field, '')} {NAMES.get(field, '')}".split()
+        plain = [plain_name(name) for name in names if not name.startswith("%")]
+        if found := [titles.index(name) for name in plain if name in titles]:
+            places[field] = found[0]
+    if {"z", "x", "y"} <= places.keys():
+        return {field: place for field, place in places.items() if field != "request"}
+    return places if "request" in places and len(places) > 1 else {}
+
+
+def _split(
+    block: bytes, last: bytes, mark: str, width: int, places: dict[str, int]
+) -> pl.DataFrame:
+    """A row of another width than the header comes back as one that names no tile."""
+    broken: list[int] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        broken.extend([row.number] * bool(row.text.strip(_SEPARATORS)))
+        return "skip"
+
+    above, header, below = block.partition(last)
+    if header:
+        block = (above if above.count(b"\n") > HEADER_LINES else b"") + below.replace(last, b"")
+    names = [str(place) for place in range(width)]
+    text = block if block.isascii() else block.decode(errors="replace").encode()
+    if b'"' in text:  # an open quote would swallow the rows after it
+        lines = text.splitlines()
+        text = b"\n".join(b"?" if line.count(b'"') % 2 else line for line in lines)
+    cells = pyarrow.csv.read_csv(
+        pa.py_buffer(text + b"\n"),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        pyarrow.csv.ParseOptions(delimiter=mark, invalid_row_handler=set_aside),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    fields = pl.DataFrame({field: cells[place] for field, place in places.items()})
+    fields = fields.select(pl.all().str.strip_chars()).filter(pl.any_horizontal(pl.all() != ""))
+    return pl.concat([fields, fields.clear(len(broken))])

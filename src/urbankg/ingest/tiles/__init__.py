@@ -1,0 +1,1 @@
+"""Raster tiles: reading them, and turning their colours into land-cover shares."""

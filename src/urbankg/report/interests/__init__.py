@@ -1,0 +1,1 @@
+"""The files that `interests` writes: tables, plots and a heat map of demand."""

@@ -1,0 +1,1 @@
+"""Simulated tile logs over a real map, with known targets and interests."""
