@@ -1,7 +1,196 @@
-"""Land cover from POI clusters."""
+"""Land cover from POI clusters, and checking it by eye."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from urbankg.api.topics import TopicVerbs
+from urbankg.errors import InputError, TooFewLabelsError
+from urbankg.files import PathLike
+from urbankg.kg.evidence import Evidence
+from urbankg.kg.frames import to_geoframe
+from urbankg.kg.graph import Graph
+from urbankg.kg.layers import Kind, Layer
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
+
+    from urbankg.analytics.landcover.known import Known
+
+MODELS = ("auto", "svm")
+_REGION_COLUMNS = ("key", "lon", "lat", "area", "geometry")
 
 
 class LandCoverVerbs(TopicVerbs):
-    pass
+    def landcover(
+        self,
+        *,
+        model: str = "auto",
+        labels: str | None = None,
+        own_classes: bool = False,
+        points: Any = None,
+        class_column: str | None = None,
+        crs: Any = None,
+        region_set: str | None = None,
+        eps: float | str | None = None,
+        min_points: int | None = None,
+        alpha: float | str | None = None,
+        n_topics: int | None = None,
+        name: str | None = None,
+        out: PathLike | None = None,
+        seed: int = 0,
+    ) -> "gpd.GeoDataFrame":
+        """Outline the POI clusters, classify them, store the map and return it.
+
+        It learns artificial and other surfaces from a label set, or that set's `own_classes`, or
+        the classes of `points` (a file or a frame). `model` "svm" is the published method. `out`
+        gets the polygons, with a map and the accuracy beside it, which is also in `attrs`.
+        """
+        from urbankg.analytics.landcover import spots, svm
+        from urbankg.analytics.landcover.mapping import map_cover
+        from urbankg.analytics.landcover.stored import put_cover, region_covers
+        from urbankg.embeddings.options import one_of
+        from urbankg.ingest.labelled_points import read_labelled_points
+        from urbankg.ingest.settle import settle
+
+        model = one_of("model", model, MODELS)
+        clustering = _given(eps=eps, min_points=min_points, alpha=alpha)
+        _refuse(region_set is not None, "--set, which makes no clusters", clustering)
+        _refuse(model != "svm", "this model, only to --model svm", _given(topics=n_topics))
+        _refuse(points is not None, "--points", _given(labels=labels))
+        _refuse(points is None, "a label set", _given(class_column=class_column, crs=crs))
+        target = None if out is None else _checked_target(out, points)
+        if points is not None:
+            points = read_labelled_points(points, class_column=class_column, crs=crs)
+
+        with self.exclusive() as graph:
+            with self.transaction():
+                name = name or graph.free_name("landcover", Kind.LANDCOVER)
+                region_set = region_set or _put_clusters(graph, f"{name}-clusters", clustering)
+                settle(graph)
+                inputs = (graph.region_set(region_set).name,)
+                regions = graph.nodes("Region", _REGION_COLUMNS, layers=inputs)
+                known = _known(graph, region_set, regions, points, labels, own_classes)
+                evidence = Evidence(graph, labels=labels, hide_labels=points is None)
+                task = (
+                    partial(svm.topic_task, evidence, region_set, known, n_topics, seed=seed)
+                    if model == "svm"
+                    else partial(spots.spot_task, evidence, regions, known, seed=seed)
+                )
+                cover = map_cover(regions, known, task, seed=seed)
+                label_set = evidence.label_set.name if evidence.label_set else None
+                settings = {"model": model, "labels": label_set, "topics": n_topics, "seed": seed}
+                layer = Layer(name, Kind.LANDCOVER, inputs, settings, {"model": model})
+                put_cover(graph, layer, regions["id"], cover)
+            rows = region_covers(graph, name).with_columns(observed=cover.observed)
+            result = to_geoframe(rows.hstack(regions["key", "area", "geometry"]))
+            summary = graph.layer(name).summary
+            if target:
+                from urbankg.report.context import Context
+                from urbankg.report.landcover import write_cover
+
+                write_cover(result, summary, Context.of(graph), target)
+            result.attrs = summary
+            return result
+
+    def landcover_sample(
+        self, count: int, *, name: str | None = None, seed: int = 0
+    ) -> "pd.DataFrame":
+        """Random points on the latest or the named map, with an empty `class` to fill in."""
+        from urbankg.analytics.landcover.sample import sample_sheet
+
+        with self.reading() as graph:
+            regions, _ = _stored_map(graph, name)
+        return sample_sheet(regions, count, seed=seed).to_pandas().set_index("id")
+
+    def score_landcover(
+        self,
+        answers: Any,
+        *,
+        name: str | None = None,
+        class_column: str | None = None,
+        crs: Any = None,
+    ) -> dict[str, Any]:
+        """The accuracy of the latest or the named map at points whose class someone checked."""
+        from urbankg.analytics.landcover.sample import score_answers
+        from urbankg.ingest.labelled_points import read_answers
+
+        with self.reading() as graph:
+            regions, classes = _stored_map(graph, name)
+        points = read_answers(answers, classes, class_column=class_column, crs=crs)
+        return score_answers(points, regions)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(when: bool, what: str, options: dict[str, Any]) -> None:
+    from urbankg.embeddings.options import flag
+
+    if when and options:
+        raise InputError(f"{flag(min(options))} does not apply to {what}. Leave it out.")
+
+
+def _checked_target(out: PathLike, points: Any) -> Path:
+    from urbankg.report.tables import check_format
+
+    check_format(out)
+    target = Path(out).expanduser()
+    if isinstance(points, str | os.PathLike) and target.exists():
+        source = Path(points).expanduser()
+        if source.exists() and target.samefile(source):
+            raise InputError(f"{out} holds the labelled points. Give --out another name.")
+    return target
+
+
+def _put_clusters(graph: Graph, name: str, options: dict[str, Any]) -> str:
+    """A set that is there already stays, and so do the topics and embeddings made from it."""
+    from urbankg.ingest.regions import add_regions
+
+    name = graph.free_name(name, Kind.REGIONS)
+    made = graph.layers.get(name)
+    if made is None or made.settings != {"spec": "clusters", "options": options}:
+        add_regions(graph, "clusters", name=name, activate=False, options=options)
+    return name
+
+
+def _known(
+    graph: Graph,
+    region_set: str,
+    regions: pl.DataFrame,
+    points: pl.DataFrame | None,
+    labels: str | None,
+    own_classes: bool,
+) -> "Known":
+    from urbankg.analytics.landcover.known import from_parcels, from_points
+    from urbankg.kg.labels import LabelSet
+
+    if points is not None:
+        return from_points(points, regions)
+    try:
+        label_set = LabelSet.read(graph, labels)
+    except TooFewLabelsError:
+        raise TooFewLabelsError(
+            "The graph has no known land use to learn land cover from. Give labelled points with "
+            "--points, or add parcels with `urbankg ingest landuse` or `ingest osm`."
+        ) from None
+    return from_parcels(graph, label_set, region_set, own_classes=own_classes)
+
+
+def _stored_map(graph: Graph, name: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """The regions with their `predicted` class, and all of the map's classes."""
+    from urbankg.analytics.landcover.stored import region_covers
+
+    layer = graph.layer(name, Kind.LANDCOVER) if name else graph.latest(Kind.LANDCOVER)
+    if layer is None:
+        raise InputError(
+            "The graph has no land-cover map. Make one with `urbankg landcover --out`."
+        )
+    regions = graph.nodes("Region", _REGION_COLUMNS, layers=layer.inputs[:1])
+    classes = graph.nodes("Cover", ["name"], layers=[layer.name])["name"].to_list()
+    return regions.with_columns(region_covers(graph, layer.name)["predicted"]), classes

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from urbankg.cli.app import Db, Name, RegionSet, Seed, app, graph_at
+from urbankg.cli.app import Db, Labels, Name, RegionSet, Seed, app, graph_at
 from urbankg.cli.printing import Format, FormatOption, print_table
+from urbankg.errors import InputError
 
 TopicCount = Annotated[
     int | None, typer.Option("--topics", help="How many topics. [default: at the elbow]")
 ]
-Level = Annotated[int, typer.Option(help="POI categories: 1 (coarse), 2 or 3 (fine).")]
 
 
 @app.command()
@@ -23,7 +23,7 @@ def topics(
     objects: Annotated[
         str, typer.Option(help="Any of pois, buildings, roads, lines and features, or all.")
     ] = "pois",
-    level: Level = 2,
+    level: Annotated[int, typer.Option(help="POI categories: 1 (coarse), 2 or 3 (fine).")] = 2,
     space: Annotated[
         str, typer.Option(help="Word vectors: word2vec, cooccurrence or a stored embedding.")
     ] = "word2vec",
@@ -54,3 +54,77 @@ def topics(
     else:
         print_table(table, style)
     notice(f"Wrote tables and maps to {out}." if out else "Add --out DIR for a map of each topic.")
+
+
+@app.command()
+def landcover(
+    out: Annotated[
+        Path | None, typer.Option(help="The polygons; a map and the accuracy go beside them.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="auto, or svm (topics, as published).")] = "auto",
+    labels: Labels = None,
+    own_classes: Annotated[
+        bool, typer.Option("--own-classes", help="The labels' classes, not artificial and other.")
+    ] = False,
+    points: Annotated[Path | None, typer.Option(help="Learn from labelled points.")] = None,
+    class_column: Annotated[str | None, typer.Option(help="The points' column of classes.")] = None,
+    crs: Annotated[str | None, typer.Option(help="The points' coordinate system.")] = None,
+    eps: Annotated[
+        str | None, typer.Option(help="Cluster radius in metres, or auto. [default: 100]")
+    ] = None,
+    min_points: Annotated[int | None, typer.Option(help="POIs for a core. [default: 3]")] = None,
+    alpha: Annotated[str | None, typer.Option(help="α in metres. [default: auto]")] = None,
+    region_set: Annotated[
+        str | None, typer.Option("--set", help="Classify this region set instead of clusters.")
+    ] = None,
+    n_topics: TopicCount = None,
+    sample: Annotated[
+        int | None, typer.Option(help="Also draw this many random points to check by eye.")
+    ] = None,
+    score: Annotated[
+        Path | None, typer.Option(help="Only score the stored map by a filled-in sample.")
+    ] = None,
+    name: Name = None,
+    style: FormatOption = Format.TABLE,
+    seed: Seed = 0,
+    db: Db = None,
+) -> None:
+    """Outline POI clusters, and tell artificial from other surfaces, or your own classes."""
+    from urbankg.analytics.landcover.sample import check_sample_size
+    from urbankg.progress import notice
+    from urbankg.report.landcover import accuracy_table, beside, write_sample
+
+    graph = graph_at(db)
+    if score and not (out or points or sample):
+        scores = graph.score_landcover(score, name=name, class_column=class_column, crs=crs)
+    elif out and not score:
+        if sample is not None:
+            check_sample_size(sample)
+        scores = graph.landcover(
+            model=model,
+            labels=labels,
+            own_classes=own_classes,
+            points=points,
+            class_column=class_column,
+            crs=crs,
+            region_set=region_set,
+            eps=eps,
+            min_points=min_points,
+            alpha=alpha,
+            n_topics=n_topics,
+            name=name,
+            out=out,
+            seed=seed,
+        ).attrs["accuracy"]
+        notice(f"Wrote {out}, {beside(out, 'map.png')} and {beside(out, 'accuracy.json')}.")
+        if sample:
+            sheet = write_sample(
+                graph.landcover_sample(sample, name=name, seed=seed), out.expanduser()
+            )
+            notice(f"Fill in the classes in {sheet}, then run `urbankg landcover --score` on it.")
+    else:
+        raise InputError(
+            "Give --out FILE to make a map, or --score FILE alone to score the one in the graph."
+        )
+    table = accuracy_table(scores)
+    print_table(table.round(3) if style == Format.TABLE else table, style)

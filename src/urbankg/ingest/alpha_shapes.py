@@ -91,7 +91,7 @@ def _dissolve(
     _, run = connected_components(links, connection="strong")
     triangle, corner = np.nonzero(kept[:, None] & ~inner)
     _, first, piece = np.unique(run[triangle], return_index=True, return_inverse=True)
-    ends = triangles[triangle[:, None], (corner[:, None] + [1, 2]) % 3]
+    ends = triangles[triangle[:, None], (corner[:, None] + np.arange(1, 3)) % 3]
     order = np.argsort(piece, kind="stable")
     borders = shapely.multilinestrings(
         shapely.linestrings(points[ends[order]]), indices=piece[order]

@@ -1,0 +1,1 @@
+"""Land cover of POI clusters: labels, classifiers, accuracy, and checking by eye."""

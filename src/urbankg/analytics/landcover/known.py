@@ -1,0 +1,81 @@
+"""Known land cover, from a label set's parcels or from labelled points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import shapely
+
+from urbankg.analytics.landcover.sample import regions_at
+from urbankg.geometry import Plane, shapes_of
+from urbankg.kg.graph import Graph
+from urbankg.kg.labels import LabelSet, row_numbers
+from urbankg.progress import notice
+
+SURFACES = ["artificial", "other"]
+OPEN_GROUP = "open_space"
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Known:
+    """Classes are numbered as in `classes`.
+
+    `places` has the `lon`, `lat`, `area` (0 for a point), `geometry` and `class` of the labels.
+    """
+
+    origin: str
+    classes: list[str]
+    of_regions: np.ndarray
+    places: pl.DataFrame
+
+    def at(self, points: np.ndarray, plane: Plane) -> np.ndarray:
+        """The class of the smallest polygon over each point, given in metres."""
+        polygons = self.places.filter(pl.col("area") > 0).sort("area", maintain_order=True)
+        polygon, point = shapely.STRtree(shapely.points(points)).query(
+            plane.to_metres(shapes_of(polygons)), predicate="intersects"
+        )
+        smallest = np.full(len(points), polygons.height)
+        np.minimum.at(smallest, point, polygon)
+        return np.append(polygons["class"].to_numpy(), UNKNOWN)[smallest]
+
+
+def from_parcels(graph: Graph, labels: LabelSet, region_set: str, *, own_classes: bool) -> Known:
+    """A region that is at least half labelled has the class that covers most of it."""
+    is_open = np.array([group == OPEN_GROUP for group in labels.groups])
+    if own_classes or None in labels.groups or not is_open.any():
+        classes, merge = labels.classes, np.eye(len(labels.classes))
+        if not own_classes:
+            notice(
+                f"The labels {labels.name!r} do not say which classes are {OPEN_GROUP}, "
+                "so the map has their own classes."
+            )
+    else:
+        classes, merge = SURFACES, np.column_stack([~is_open, is_open])
+    observed = labels.observed(graph, region_set)
+    of_regions = np.where(observed.labelled, _winners(observed.shares @ merge), UNKNOWN)
+    parcels = graph.nodes("Parcel", ["lon", "lat", "area", "geometry"], layers=[labels.name])
+    parcels = parcels.with_columns(
+        pl.col("area").fill_null(0), pl.Series("class", _winners(labels.shares @ merge))
+    )
+    return Known(f"the labels {labels.name!r}", classes, of_regions, parcels)
+
+
+def from_points(points: pl.DataFrame, regions: pl.DataFrame) -> Known:
+    """A region has the class of most of its points, which are rows of `lon`, `lat` and `class`."""
+    classes = points["class"].unique().sort()
+    points = points.sort("lon", "lat", "class")
+    points = points.with_columns(pl.Series("class", row_numbers(points["class"], classes)))
+    inside = regions_at(points, regions)
+    votes = np.zeros((regions.height, len(classes)))
+    np.add.at(votes, (row_numbers(inside["region"], regions["id"]), inside["class"].to_numpy()), 1)
+    places = points.with_columns(area=0.0, geometry=pl.lit(None, pl.Binary))
+    origin = f"the {points.height} labelled points, of which {inside.height} lie in a region,"
+    return Known(origin, classes.to_list(), _winners(votes), places)
+
+
+def _winners(amounts: np.ndarray) -> np.ndarray:
+    """A tie says nothing, and must not go to whichever class comes first in the alphabet."""
+    most = amounts.max(axis=1, keepdims=True)
+    is_clear = (most[:, 0] > 0) & (np.isclose(amounts, most).sum(axis=1) == 1)
+    return np.where(is_clear, amounts.argmax(axis=1), UNKNOWN)
