@@ -3,7 +3,9 @@
     python benchmarks/translation.py DATA
 
 DATA holds categories/ (overture_to_osm_tags.json, overture_categories.csv, amap_poicode.xlsx) and
-poi/baidu_xian_gbk.csv. An answer is right if its first tag is the reference's main tag.
+poi/baidu_xian_gbk.csv. An answer is right if it holds the reference's main tag; the stricter
+figure asks for that tag to come first, which fails where two tags say the same, as
+amenity=doctors and healthcare=doctor do.
 """
 
 import json
@@ -25,13 +27,14 @@ def overture_scores(data: Path, *, hierarchy: bool) -> dict[str, float]:
     reference = json.loads((data / "categories/overture_to_osm_tags.json").read_text())
     lines = (data / "categories/overture_categories.csv").read_text("utf-8-sig").splitlines()
     paths = {line.split(";")[0]: line.split(";")[1].strip(" []").split(",") for line in lines}
-    answered = right = 0
+    answered = right = first = 0
     for name, tags in reference.items():
         key = next((key for key in tags if key in KEYS), next(iter(tags)))
         found = tags_of(paths.get(name, [name]) if hierarchy else [name])
         answered += bool(found)
-        right += found[:1] == (f"{key}={tags[key]}",)
-    return {"found": right / len(reference), "right": right / answered}
+        right += f"{key}={tags[key]}" in found
+        first += f"{key}={tags[key]}" in found[:1]
+    return {"found": right / len(reference), "right": right / answered, "first": first / answered}
 
 
 def specific_share(paths: list[list[str]]) -> float:
@@ -53,7 +56,7 @@ def main(data: Path) -> None:
         scores = overture_scores(data, hierarchy=hierarchy)
         print(
             f"Overture, {title}: main tag found for {scores['found']:.1%}, "
-            f"right in {scores['right']:.1%} of answers"
+            f"right in {scores['right']:.1%} of answers ({scores['first']:.1%} with it first)"
         )
     for provider, share in chinese_scores(data).items():
         print(f"{provider}: a specific tag for {share:.1%}")

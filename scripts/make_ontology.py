@@ -36,7 +36,7 @@ ATTRIBUTES = {"bridge", "foot", "leaf_type", "lgbtq", "location", "type"}
 # Values without a preset belong to other things: `service=siding` is no road.
 SHARED_KEYS = {"content", "cycleway", "display", "produce", "product", "service", "theme"}
 NOT_A_KIND = {"*", "yes", "no", "only"}
-MAX_TERMS = 8  # per tag and language; translation needs all those in English and Chinese
+MAX_TERMS = 8  # per tag and language
 
 
 def main(package: str) -> None:
@@ -81,9 +81,8 @@ def preset_rows(kinds: list, words: dict):
             entry = translated["presets"].get(preset, {})
             names = [entry.get("name", ""), *entry.get("aliases", "").split("\n")]
             terms = entry.get("terms", "").split(",")
-            limit = None if language in ("en", "zh-CN") else MAX_TERMS
             if any(names):
-                yield row(tag, detail, "preset", language, names, terms[:limit])
+                yield row(tag, detail, "preset", language, names, terms[:MAX_TERMS])
 
 
 def field_rows(words: dict):

@@ -133,7 +133,7 @@ def _coordinates(
 
 
 def _decorated(table: Table, names: tuple[str, ...]) -> str | None:
-    """A column such as `Longitude (deg)`, `venue.lng` or `GCJ02经度`; WGS84 if there are several."""
+    """A column such as `Longitude (deg)`, `venue.lng` or `GCJ02经度`; of several, WGS84's."""
     found = [
         column
         for column in table.rows.columns

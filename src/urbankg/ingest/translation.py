@@ -24,9 +24,11 @@ _DETAIL_KEYS = {
     "healthcare:speciality": ("amenity=doctors", "amenity=clinic", "healthcare=alternative"),
     "clothes": ("shop=clothes",),
 }
+_BUSINESS_KEYS = ("amenity", "shop", "tourism", "leisure", "healthcare", "office", "craft", "club")
+_EATERIES = ("amenity=cafe", "amenity=fast_food", "amenity=ice_cream")
 _TAG = re.compile(r"[a-z_:]+=[\w:-]+")
 _NATIONAL = re.compile(r"[a-z]{3,}(an|ese|ish|ic|i)")
-_MEDICAL = re.compile(r"\w+(olog(y|ist)|iatr(y|ist|ician))")
+_MEDICAL = re.compile(r"(?!\w*techn|ec|geo|archae|astr|genea)\w+(olog(y|ist)|iatr(y|ist|ician))")
 
 
 class Meaning(NamedTuple):
@@ -45,7 +47,8 @@ def translate(name: str, parent: Meaning | None = None) -> Meaning:
     whole = phrase_of(name)[:MAX_WORDS]
     parts = (phrase_of(part)[:MAX_WORDS] for part in re.split(r"[/(),（）、]", name))
     readings = [meaning for part in (whole, *parts) for meaning in _readings(part)]
-    if parent and parent.tags:
+    # Chinese providers end their paths with brands, which mean what the level above means.
+    if parent and parent.tags and (parent.score > HINT or not name.isascii()):
         readings.append(Meaning(parent.tags, min(parent.score, INHERITED)))
     if not readings:
         return Meaning((), 0.0)
@@ -55,34 +58,55 @@ def translate(name: str, parent: Meaning | None = None) -> Meaning:
 
 def _readings(phrase: Phrase) -> Iterator[Meaning]:
     known = vocabulary()
-    stems = list(_stems(phrase))
-    endings = [known.endings[ending] for _, ending in stems[1:]]
-    if not phrase or (phrase in known.endings and phrase not in known.names):
+    if phrase in known.umbrellas:
+        yield Meaning(known.umbrellas[phrase], HINT)
         return
     if phrase in known.names:
         yield Meaning(known.names[phrase], WHOLE_NAME)
-    if "shops" in endings:
-        tags = _at_end(phrase, known.names, longer_than=1) or _last(stems[-1][0], known.goods)
-        if tags:
-            yield Meaning(tags, END_OF_NAME)
-    for stem, _ in stems:
-        # "Law office" is not any office, and "law" decides.
-        is_vague = stem != stems[-1][0] and _is_latin(stem)
-        if tags := _at_end(stem, known.names, longer_than=int(is_vague)):
-            yield Meaning(tags, END_OF_NAME if "shops" not in endings else HINT)
-    stem = stems[-1][0]
-    if _MEDICAL.fullmatch(stem[-1]):
+    if not phrase or phrase in known.endings:
+        return
+    stems = list(_stems(phrase))
+    stem, endings = stems[-1][0], [known.endings[ending] for _, ending in stems[1:]]
+    if stem[-2:-1] == ("and",):  # in "opera and ballet" the first is the main one
+        first = (meaning for meaning in _readings(stem[:-2]) if meaning.score > HINT)
+        yield from (Meaning(meaning.tags, END_OF_NAME) for meaning in first)
+    if tags := _by_last_words(stems, endings):
+        yield Meaning(tags, END_OF_NAME)
+    if _MEDICAL.fullmatch(stem[-1]) and not endings:
         yield Meaning(known.names["doctor",], END_OF_NAME)
     if phrase in known.foreign:
         yield Meaning(known.foreign[phrase], END_OF_NAME)
-    hints = [
-        *(known.terms.get(each) for each in (phrase, stem)),
-        *((ending,) for ending in endings if "=" in ending),
-        _sport(stem, is_club=phrase[-1] == "club"),
-        _is_latin(stem) and _last(stem, known.names),
-        _is_latin(stem) and _at_end(phrase, known.names),
-    ]
-    yield from (Meaning(tags, HINT) for tags in hints if tags)
+    if stem in known.details["sport"] and "shops" not in endings:
+        club = ("club=sport",) * (phrase[-1] == "club")
+        yield Meaning(("leisure=sports_centre", *club), END_OF_NAME)
+    yield from (Meaning((ending,), HINT) for ending in endings if "=" in ending)
+
+
+def _by_last_words(stems: list[tuple[Phrase, Phrase]], endings: list[str]) -> Tags | None:
+    """The longest known phrase that ends the name, with or without its vague endings."""
+    known = vocabulary()
+    whole, core = stems[0][0], stems[-1][0]
+    for start in range(len(core)):
+        for stem, _ in stems:
+            tags = _exactly(stem, start, known.names)
+            if tags and (stem == whole or _suits(tags, endings)):
+                return tags
+        if "shops" in endings and (tags := _exactly(core, start, known.goods)):
+            return tags
+    return _last(core, known.goods) if "shops" in endings else None
+
+
+def _suits(tags: Tags, endings: list[str]) -> bool:
+    """A "tennis store" is no court, a "tobacco company" no shop, a "crane service" no crane."""
+    if "shops" in endings:
+        return tags[0].startswith(("shop=", "craft=", *_EATERIES))
+    if "office=company" in endings:
+        return not tags[0].startswith("shop=") and _is_business(tags)
+    return _is_business(tags) or tags[0] in vocabulary().own
+
+
+def _is_business(tags: Tags) -> bool:
+    return tags[0].partition("=")[0] in _BUSINESS_KEYS
 
 
 def _stems(phrase: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
@@ -96,25 +120,16 @@ def _stems(phrase: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
         yield phrase, ending
 
 
-def _at_end(phrase: Phrase, known: Phrases, longer_than: int = 0) -> Tags | None:
-    """The longest known phrase at the end. One Chinese character means too many things."""
-    for start in range(len(phrase) - longer_than):
-        end = phrase[start:]
-        if end in known and (start == 0 or len(end) > 1 or _is_latin(end)):
-            return known[end]
-    return None
+def _exactly(phrase: Phrase, start: int, known: Phrases) -> Tags | None:
+    """One Chinese character at the end of others means too many things."""
+    end = phrase[start:]
+    return known.get(end) if start == 0 or len(end) > 1 or end[0].isascii() else None
 
 
 def _last(phrase: Phrase, known: Phrases) -> Tags | None:
-    """The known phrase that ends last."""
-    ends = range(len(phrase), 0, -1)
-    return next(filter(None, (_at_end(phrase[:end], known) for end in ends)), None)
-
-
-def _sport(stem: Phrase, *, is_club: bool) -> Tags | None:
-    if not _last(stem, vocabulary().details["sport"]):
-        return None
-    return ("club=sport" if is_club else "leisure=sports_centre",)
+    """The longest of the known phrases that end last."""
+    spans = ((start, end) for end in range(len(phrase), 0, -1) for start in range(end))
+    return next(filter(None, (_exactly(phrase[:end], start, known) for start, end in spans)), None)
 
 
 def _with_detail(tags: Tags, phrase: Phrase) -> Tags:
@@ -128,7 +143,3 @@ def _with_detail(tags: Tags, phrase: Phrase) -> Tags:
         if detail and not any(tag.startswith(f"{key}=") for tag in tags):
             return (*tags, *detail)
     return tags
-
-
-def _is_latin(phrase: Phrase) -> bool:
-    return phrase[-1].isascii()

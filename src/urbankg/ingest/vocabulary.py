@@ -21,6 +21,7 @@ KEYS = (
     *("attraction", "aerialway", "club", "power", "public_transport", "highway", "building"),
 )
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+_PREMISES = re.compile(" (Office|Center|Facility|Service|Grounds|Building|Practitioner)$")
 _ACCENTS = re.compile("[\u0300-\u036f'’]")
 _PLURAL = re.compile(r"(?:(?<=ch)|(?<=sh)|(?<=ss)|(?<=x))es$|(?<=..[^sui])s$|(?<=^atm)s$")
 
@@ -29,10 +30,11 @@ _PLURAL = re.compile(r"(?:(?<=ch)|(?<=sh)|(?<=ss)|(?<=x))es$|(?<=..[^sui])s$|(?<
 class Vocabulary:
     names: Phrases  # in English and Chinese; these also fit a part of a longer name
     goods: Phrases  # what shops sell
+    umbrellas: Phrases  # headings so broad that their tags say nothing of what is under them
     foreign: Phrases  # names in other languages
-    terms: Phrases  # words that editors search for, which only hint at a tag
     details: dict[str, Phrases]  # for a key such as `cuisine`, the names of its values
     endings: dict[Phrase, str]
+    own: set[str]  # the main tags of our own list
 
 
 def phrase_of(text: str) -> Phrase:
@@ -50,16 +52,17 @@ def vocabulary() -> Vocabulary:
     endings = {
         phrase: meaning for meaning, text in own["endings"].items() for phrase in _listed(text)
     }
-    names, foreign, terms, details = _preset_phrases()
+    names, foreign, details = _preset_phrases()
+    names = {phrase: tags for phrase, tags in names.items() if phrase not in endings}
     names |= _own_phrases(own["words"])
-    goods: Phrases = {}
-    for phrases in (terms, names):
-        shops = {phrase: tags for phrase, tags in phrases.items() if tags[0].startswith("shop=")}
-        goods |= {p[:-1]: tags for p, tags in shops.items() if endings.get(p[-1:]) == "shops"}
-        goods |= shops
+    shops = {phrase: tags for phrase, tags in names.items() if tags[0].startswith("shop=")}
+    goods = {p[:-1]: tags for p, tags in shops.items() if endings.get(p[-1:]) == "shops"} | shops
     values = (tag for tag in ontology_table("names")["tag"].unique() if tag.startswith("shop="))
     goods |= {phrase_of(tag[5:]): (tag,) for tag in sorted(values) if tag != "shop=yes"}
-    return Vocabulary(names, goods | _own_phrases(own["goods"]), foreign, terms, details, endings)
+    goods |= _own_phrases(own["goods"])
+    listed = {tags.split()[0] for tags in own["words"]}
+    umbrellas = _own_phrases(own["umbrellas"])
+    return Vocabulary(names, goods, umbrellas, foreign, details, endings, listed)
 
 
 def tag_families(tag: str) -> int:
@@ -97,11 +100,11 @@ def _own_phrases(entries: dict[str, str]) -> Phrases:
     return {p: tuple(tags.split()) for tags, text in entries.items() for p in _listed(text)}
 
 
-def _preset_phrases() -> tuple[Phrases, Phrases, Phrases, dict[str, Phrases]]:
+def _preset_phrases() -> tuple[Phrases, Phrases, dict[str, Phrases]]:
     names: Phrases = {}
     foreign: Phrases = {}
-    terms: Phrases = {}
     details: dict[str, Phrases] = defaultdict(dict)
+    values: list[tuple[bool, Phrase, Tags]] = []
     outdated = set(ontology_table("deprecated")["old"])
     rows = [
         (KEYS.index(row["tag"].partition("=")[0]), bool(row["detail"]), row)
@@ -114,8 +117,12 @@ def _preset_phrases() -> tuple[Phrases, Phrases, Phrases, dict[str, Phrases]]:
         tags = tuple(filter(None, (row["tag"], row["detail"])))
         is_main = row["language"] in ("en", "zh-CN")
         texts = re.split(r"\|| / ", row["names"] or "")
-        if row["language"] == "en" and (row["origin"] == "field" or not row["detail"]):
+        if row["language"] == "en" and row["origin"] == "field":
             texts.append(tags[-1].partition("=")[2])
+        elif row["language"] == "en" and (not row["detail"] or "healthcare" in row["detail"]):
+            # "Graphic Design Office" also answers to "graphic design". Shops sell such things.
+            short = [tags[-1].partition("=")[2], *(_PREMISES.sub("", text) for text in texts)]
+            values += [(tags[0].startswith("shop="), phrase_of(text), tags) for text in short]
         if row["origin"] == "field":
             target, tags = details[tags[1].partition("=")[0]], tags[1:]
         else:
@@ -123,8 +130,8 @@ def _preset_phrases() -> tuple[Phrases, Phrases, Phrases, dict[str, Phrases]]:
         if is_main or target is foreign:
             for text in texts:
                 target.setdefault(phrase_of(text), tags)
-        for text in (row["terms"] or "").split("|") if is_main else ():
-            terms.setdefault(phrase_of(text), tags)
-    for phrases in (names, foreign, terms, *details.values()):
+    for _, phrase, tags in sorted(values, key=lambda value: value[0]):
+        names.setdefault(phrase, tags)
+    for phrases in (names, foreign, *details.values()):
         phrases.pop((), None)
-    return names, foreign, terms, details
+    return names, foreign, details
