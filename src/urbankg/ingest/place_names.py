@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA, LCSseq
 
 # Scripts without spaces are compared sign by sign.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]|\d+|[\p{L}\p{M}--\p{Han}]+"
-_BRACKETS = r"\(([^)]*)\)"
+_BRACKETS = r"\(([^)]*)\)?"
 _NUMERAL = re.compile(r"\d+|i{2,3}|iv|[一二三四五六七八九十]")
 _FILLERS = ["the", "and", "und", "et", "gmbh", "ltd", "llc", "inc"]
 _SAME_BRANCH = 60
@@ -31,8 +31,14 @@ def name_columns(name: pl.Expr) -> dict[str, pl.Expr]:
     return {"words": kept.list.join(" "), "branch": text.str.extract(_BRACKETS)}
 
 
-def other_branch(one: str | None, other: str | None) -> bool:
-    return bool(one and other and fuzz.partial_ratio(one, other) < _SAME_BRANCH)
+def branch_likeness(one: str | None, other: str | None) -> float:
+    """One source often leaves the branch out; two that state it must agree."""
+    if not one or not other:
+        return 0.95 if one or other else 1.0
+    numbered_alike = re.findall(r"\d+", one) == re.findall(r"\d+", other)
+    if not numbered_alike or fuzz.partial_ratio(one, other) < _SAME_BRANCH:
+        return 0.0
+    return max(0.7, fuzz.ratio(one, other) / 100)
 
 
 @dataclass(frozen=True)

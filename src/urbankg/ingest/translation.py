@@ -47,8 +47,8 @@ def translate(name: str, parent: Meaning | None = None) -> Meaning:
     whole = phrase_of(name)[:MAX_WORDS]
     parts = (phrase_of(part)[:MAX_WORDS] for part in re.split(r"[/(),（）、]", name))
     readings = [meaning for part in (whole, *parts) for meaning in _readings(part)]
-    # Chinese providers end their paths with brands, which mean what the level above means.
-    if parent and parent.tags and (parent.score > HINT or not name.isascii()):
+    # Only a sure meaning is handed down, but to the brands that end Chinese paths any is.
+    if parent and parent.tags and (parent.score >= WHOLE_NAME or not name.isascii()):
         readings.append(Meaning(parent.tags, min(parent.score, INHERITED)))
     if not readings:
         return Meaning((), 0.0)
