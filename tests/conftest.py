@@ -52,6 +52,11 @@ def _helsinki_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def helsinki(_helsinki_folder, tmp_path):
-    """A copy of a graph of central Helsinki with H3 regions, free to change."""
-    return KnowledgeGraph(shutil.copytree(_helsinki_folder, tmp_path / "helsinki"))
+def helsinki(request, _helsinki_folder, tmp_path):
+    """A graph of central Helsinki with H3 regions, free to change; on each store with `db`."""
+    if "db" not in request.fixturenames:
+        return KnowledgeGraph(shutil.copytree(_helsinki_folder, tmp_path / "helsinki"))
+    KnowledgeGraph(_helsinki_folder).export(tmp_path / "helsinki-export")
+    graph = KnowledgeGraph(request.getfixturevalue("db"))
+    graph.import_graph(tmp_path / "helsinki-export")
+    return graph

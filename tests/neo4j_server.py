@@ -40,14 +40,12 @@ class ThrowAwayServer:
         self.address = done.stdout.splitlines()[-1]
         self.driver = neo4j.GraphDatabase.driver(self.address, auth=("neo4j", self.password))
 
-    def stop(self):
-        self.driver.close()
-        done = self.script("stop")
-        assert done.returncode == 0, done.stderr
+    def process(self):
+        return psutil.Process(int((self.folder / "urbankg-server" / "pid").read_text()))
 
     def kill(self):
         self.driver.close()
-        process = psutil.Process(int((self.folder / "urbankg-server" / "pid").read_text()))
+        process = self.process()
         process.kill()
         with suppress(psutil.NoSuchProcess):
             while process.status() != psutil.STATUS_ZOMBIE:

@@ -21,9 +21,10 @@ MATCH (:Tag {id: 'amenity=restaurant'})<-[:HAS_TAG]-(p:POI)-[:HAS_TAG]->(c:Tag {
 RETURN c.value AS cuisine, count(p) AS restaurants
 ORDER BY restaurants DESC, cuisine LIMIT 15
 
-// Which brands or names have the most branches?
-MATCH (p:POI) WHERE p.name IS NOT NULL AND NOT EXISTS { MATCH (p)-[:SAME_AS]->(:POI) }
-WITH p.name AS name, count(p) AS branches WHERE branches > 1
+// Which chains of shops have the most branches?
+MATCH (p:POI)-[:HAS_TAG]->(:Tag {key: 'shop'})
+WHERE p.name IS NOT NULL AND NOT EXISTS { MATCH (p)-[:SAME_AS]->(:POI) }
+WITH p.name AS name, count(DISTINCT p.id) AS branches WHERE branches > 1
 RETURN name, branches
 ORDER BY branches DESC, name LIMIT 10
 

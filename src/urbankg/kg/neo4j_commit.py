@@ -38,7 +38,8 @@ _AT_RETIRED = "(s.layer STARTS WITH $retired OR t.layer STARTS WITH $retired)"
 _IS_RETIRED = "n.layer STARTS WITH $retired"
 _EACH_NODE = "UNWIND $numbers AS number MATCH (n) WHERE id(n) = number"
 _EACH_EDGE = "UNWIND $numbers AS number MATCH ()-[n]->() WHERE id(n) = number"
-_FOREIGN_EDGES = f"MATCH (n)-[r]-(other) WHERE NOT (r:{ANY_TYPE} AND {is_ours('other')})"
+_IS_FOREIGN = f"NOT (r:{ANY_TYPE} AND r.layer IS NOT NULL AND {is_ours('other')})"
+_FOREIGN_EDGES = f"MATCH (n)-[r]-(other) WHERE {_IS_FOREIGN}"
 
 
 def commit(writer: Writer, change: Change) -> None:
@@ -147,7 +148,7 @@ def _move_foreign_edges(writer: Writer, retired: list[int]) -> None:
         for old, new in (("(n)-[r]->(other)", "-[{}]->"), ("(n)<-[r]-(other)", "<-[{}]-")):
             move = (
                 f"{_EACH_NODE} MATCH (heir:`{label}` {{id: substring(n.id, size($retired))}}) "
-                f"MATCH {old} WHERE NOT (r:{ANY_TYPE} AND {is_ours('other')}) "
+                f"MATCH {old} WHERE {_IS_FOREIGN} "
                 f"CREATE (heir){new.format('copy:$(type(r))')}(other) "
                 "SET copy = properties(r) DELETE r"
             )

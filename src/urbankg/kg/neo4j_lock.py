@@ -20,6 +20,7 @@ from urbankg.kg.neo4j_server import Server
 
 PATIENCE_SECONDS = 1.0  # the server takes a moment to notice that a writer was killed
 
+_METADATA = {"urbankg": "writer"}
 _WRITERS = """
 SHOW TRANSACTIONS YIELD database, metaData
 WHERE database = $database AND metaData.urbankg = 'writer' RETURN database
@@ -41,7 +42,11 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[neo4j.Transaction]:
-        with self.server.writing() as transaction:
+        """Unlike an auto-commit statement, this cannot commit after its client has died."""
+        with (
+            self.server.session(write=True) as session,
+            session.begin_transaction(metadata=_METADATA) as transaction,
+        ):
             yield transaction
             with self._one_thread:
                 self._held.run("RETURN 1").consume()
@@ -66,7 +71,7 @@ class Writer:
                 )
             time.sleep(0.1)
         session.run(CONSTRAINTS["GraphInfo"]).consume()
-        held = session.begin_transaction(metadata={"urbankg": "writer"}, timeout=0)
+        held = session.begin_transaction(metadata=_METADATA, timeout=0)
         self._open.callback(held.close)
         held.run("CREATE (:GraphInfo {id: 'writer'})").consume()
         return held

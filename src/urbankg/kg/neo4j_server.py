@@ -21,6 +21,7 @@ from urbankg.errors import StoreError
 
 OLDEST_VERSION = (5, 26)
 CONNECT_SECONDS = 3.0
+BUSY_SECONDS = 60.0  # once it has answered, a server under load may take longer
 SCHEMES = ("neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc")
 
 _NEEDED = "urbankg needs Neo4j {}.{} or later.".format(*OLDEST_VERSION)
@@ -56,6 +57,7 @@ class Server:
             database=self._database,
             default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
             fetch_size=fetch_size,
+            connection_acquisition_timeout=BUSY_SECONDS,
             bookmark_manager=self._bookmarks,
             notifications_min_severity="OFF",
         )
@@ -63,12 +65,6 @@ class Server:
     def read(self, cypher: str, **parameters: Any) -> list[list[Any]]:
         with self.session(write=False) as session:
             return session.run(cypher, parameters).values()
-
-    @contextmanager
-    def writing(self) -> Iterator[neo4j.Transaction]:
-        """Unlike an auto-commit statement, this cannot commit after its client has died."""
-        with self.session(write=True) as session, session.begin_transaction() as transaction:
-            yield transaction
 
     @contextmanager
     def explained(self, verb: str) -> Iterator[None]:
@@ -105,8 +101,8 @@ class Server:
                 f"usually 7687), or start one with `docker compose up` or `scripts/neo4j start`. "
                 f"{_NEEDED}"
             ) from None
-        version = re.findall(r"\d+", agent.partition("/")[2])  # as in "Neo4j/5.26.30"
-        if tuple(map(int, version[:2])) < OLDEST_VERSION:
+        version = re.match(r"Neo4j/(\d+)\.(\d+)", agent or "")
+        if not version or (int(version[1]), int(version[2])) < OLDEST_VERSION:
             raise StoreError(
                 f"The server at {self.address} is {agent}, an unsupported version. {_NEEDED}"
             )
