@@ -17,7 +17,7 @@ from urbankg import KnowledgeGraph
 from urbankg.files import source_name
 from urbankg.simulation.scoring import score_targets
 
-MODELS = {"accuracy": "attention", "w2v-svd": "w2v-svd", "tf-idf": "tf-idf"}
+MODELS = {"accuracy": "lift", "w2v-svd": "w2v-svd", "tf-idf": "tf-idf"}
 
 
 def trial(graph: KnowledgeGraph, folder: Path, sessions: int, seed: int) -> dict[str, object]:

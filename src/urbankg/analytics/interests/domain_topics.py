@@ -42,9 +42,9 @@ def domain_topics(
     graph: Graph, matrices: Matrices, layer: str, *, level: int, number: int, seed: int
 ) -> DomainTopics | None:
     """For the largest domains that have enough sessions; None if there is none."""
-    types, vectors = matrices.types[level], matrices.vectors[level]
+    words, vectors = matrices.around[level].words, matrices.vectors[level]
     sessions = matrices.sessions.with_row_index("row")
-    sessions = sessions.filter(types.counts @ vectors.any(axis=1) > 0)
+    sessions = sessions.filter(matrices.counts[level] @ vectors.any(axis=1) > 0)
     domains = sessions.group_by("domain").agg("row", size=pl.len())
     domains = domains.filter(pl.col("size") >= LEAST_SESSIONS).sort(
         -pl.col("size").cast(int), "domain"
@@ -53,7 +53,7 @@ def domain_topics(
     for domain, rows, _ in track(domains.head(MAX_DOMAINS).rows(), "Finding topics"):
         for topics in _both_methods(matrices, np.array(rows), level, number, seed):
             prefix = f"{layer}/{domain}/{topics.method}/"
-            own, about = topic_rows(graph, topics, types.words, prefix=prefix, vectors=vectors)
+            own, about = topic_rows(graph, topics, words, prefix=prefix, vectors=vectors)
             nodes.append(own.with_columns(domain=pl.lit(domain)))
             edges.append(about)
             for top in TOP_TS:
@@ -73,7 +73,7 @@ def _both_methods(
     matrices: Matrices, rows: np.ndarray, level: int, number: int, seed: int
 ) -> tuple[Topics, Topics]:
     """As many topics as asked for, or as the sessions can hold."""
-    counts, vectors = matrices.types[level].counts, matrices.vectors[level]
+    counts, vectors = matrices.counts[level], matrices.vectors[level]
     some = np.sort(np.random.default_rng(seed).permutation(rows)[:LDA_SESSIONS])
     rank = np.linalg.matrix_rank(matrices.mean_vectors(level, some), rtol=1e-4)
     number = min(number, int(rank))

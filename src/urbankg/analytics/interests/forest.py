@@ -5,22 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.special import logsumexp
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
+from urbankg.analytics.interests.lift import mixture
 from urbankg.analytics.interests.matrices import Matrices
 from urbankg.analytics.topics import LDA
 from urbankg.progress import stage
 
-METHODS = ("tf-idf", "lda", "w2v", "w2v-svd", "attention")
+METHODS = ("tf-idf", "lda", "w2v", "w2v-svd", "lift")
 COMPONENTS = 30  # of LDA and of the SVD, as in the paper
 TREES = 100
 TEST_SHARE = 0.3
 LEAST_USERS = 5
 MAX_SESSIONS = 4000
 LDA_SESSIONS = 600
+ANYWHERE = 0.3  # added to each ratio, so that one stray target cannot rule a domain out
 
 _col = pl.col
 
@@ -59,8 +62,8 @@ def check_domains(matrices: Matrices, *, seed: int = 0) -> Check | None:
     chances = {("majority", "none", 0): np.tile(sizes / cut, (len(test), 1))}
 
     def fit(features: np.ndarray, *name: str | int) -> RandomForestClassifier:
-        forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=seed)
-        forest.fit(features[:cut], domains[train]).set_params(n_jobs=1)
+        forest = RandomForestClassifier(TREES, random_state=seed)
+        forest.fit(features[:cut], domains[train])
         chances[name] = forest.predict_proba(features[cut:])  # type: ignore[index]
         return forest
 
@@ -94,8 +97,7 @@ def _descriptions(
     matrices: Matrices, level: int, rows: np.ndarray, cut: int, seed: int
 ) -> Iterator[np.ndarray]:
     """The features of each of `METHODS`, fitted on the rows before `cut`."""
-    types = matrices.types[level].of(rows)
-    counts = types.counts
+    counts = matrices.counts[level][rows]
     yield TfidfTransformer().fit(counts[:cut]).transform(counts).toarray()
     some = np.random.default_rng(seed).permutation(cut)[:LDA_SESSIONS]
     lda = LDA(min(COMPONENTS, counts.shape[1]), n_init=1, max_iter=30, random_state=seed)
@@ -103,7 +105,22 @@ def _descriptions(
     yield (means := matrices.mean_vectors(level, rows))
     svd = TruncatedSVD(min(COMPONENTS, means.shape[1]), random_state=seed)
     yield svd.fit(means[:cut]).transform(means)
-    yield types.attention.toarray()
+    yield _likelihoods(matrices, level, rows, cut, seed)
+
+
+def _likelihoods(
+    matrices: Matrices, level: int, rows: np.ndarray, cut: int, seed: int
+) -> np.ndarray:
+    """How much more likely a session's targets are under each domain's interests than under all."""
+    around, targets = matrices.around[level], matrices.targets[rows]
+    domains = matrices.sessions["domain"].to_numpy()[rows[:cut]]
+    fits = []
+    for name in np.unique(domains):
+        own = targets[np.flatnonzero(domains == name)].indices
+        types = mixture(np.ones(len(own)), around.attention[own], around.on_map, seed)
+        ratio = around.attention @ (types / around.on_map) + 1 - types.sum()
+        fits.append(targets @ np.log(ratio + ANYWHERE))
+    return (fits - logsumexp(fits, axis=0)).T
 
 
 def _scores(truth: np.ndarray, names: np.ndarray, chances: np.ndarray) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from scipy import sparse
 from urbankg.analytics.interests.surroundings import Surroundings
 
 LEAST_LIFT = 1.5
+LEAST_SHARE = 0.01  # of the attention or of the visits explained
 LEAST_SUPPORT = 3  # users, or counted tiles, unless the domain has fewer
 MAX_INTERESTS = 10
 EM_STEPS = 100
@@ -47,7 +48,7 @@ def lift_table(visits: pl.DataFrame, around: Surroundings, *, seed: int = 0) -> 
                 "share": share,
                 "lift_map": share / around.on_map,
                 "lift_domains": share / others if len(domains) > 1 else np.nan * share,
-                "explained": _explained(own, attention, around.on_map, seed),
+                "explained": mixture(own["weight"].to_numpy(), attention, around.on_map, seed),
                 "support": support,
                 "is_supported": support >= min(LEAST_SUPPORT, own["who"].n_unique()),
             }
@@ -63,8 +64,9 @@ def _ranked(table: pl.DataFrame) -> pl.DataFrame:
     # Where all domains look, such as at the town centre, says little about any one of them.
     own = (_col("lift_domains") / LEAST_LIFT).clip(0, 1).fill_null(1)
     strength = (_col("explained") + _col("share") / 10) * (1 - 1 / lift) * own
+    matters = _col("is_supported") & (pl.max_horizontal("share", "explained") >= LEAST_SHARE)
     table = table.with_columns(
-        lift=lift, strength=pl.when(_col("is_supported") & (lift >= LEAST_LIFT)).then(strength)
+        lift=lift, strength=pl.when(matters & (lift >= LEAST_LIFT)).then(strength)
     ).sort("domain", -_col("strength"), -_col("share"), "type", nulls_last=True)
     rank = pl.int_range(1, pl.len() + 1).over("domain")
     listed = _col("strength").is_not_null() & (rank <= MAX_INTERESTS)
@@ -82,15 +84,15 @@ def _support(who: pl.Series, attention: sparse.csr_array) -> np.ndarray:
     return ((summing @ attention) > 0).sum(axis=0)
 
 
-def _explained(
-    visits: pl.DataFrame, attention: sparse.csr_array, on_map: np.ndarray, seed: int
+def mixture(
+    weight: np.ndarray, attention: sparse.csr_array, on_map: np.ndarray, seed: int
 ) -> np.ndarray:
-    """The weights of a mixture in which a visit is meant for one type, or for any thing at all.
+    """Each type's share in a mixture, in which a visit is meant for one type or for any thing.
 
     A type's attention over its share of the map is the likelihood ratio of those two. So a bench
     that only stands beside the pharmacies gets none of their weight.
     """
-    weight = visits["weight"].to_numpy() / visits["weight"].sum()
+    weight = weight / weight.sum()
     if len(weight) > EM_VISITS:
         drawn = np.random.default_rng(seed).multinomial(EM_VISITS, weight)
         attention, weight = attention[drawn > 0], drawn[drawn > 0] / EM_VISITS

@@ -19,7 +19,9 @@ class Matrices:
     """`sessions` has `session`, `visitor` and `domain`. The dicts are by category level."""
 
     sessions: pl.DataFrame
-    types: dict[int, Surroundings]
+    targets: sparse.csr_array  # which visits are each session's
+    around: dict[int, Surroundings]  # of the visits
+    counts: dict[int, sparse.csr_array]
     vectors: dict[int, np.ndarray]  # of each level's words
     covers: np.ndarray  # the paper's B
 
@@ -36,20 +38,15 @@ class Matrices:
         (visit,) = np.nonzero(row >= 0)
         cells = np.ones(len(visit), np.float32), (row[visit], visit)
         summing = sparse.csr_array(cells, (sessions.height, visits.height))
-        types = {
-            level: Surroundings(
-                near.words, summing @ near.counts, summing @ near.attention, near.on_map
-            )
-            for level, near in around.items()
-        }
+        counts = {level: summing @ near.counts for level, near in around.items()}
         seen = summing @ np.isfinite(covers.shares[:, :1]).astype(float)
         means = summing @ np.nan_to_num(covers.shares) / np.maximum(seen, 1)
         vectors = {level: space.of(around[level].words) for level, space in spaces.items()}
-        return cls(sessions, types, vectors, means)
+        return cls(sessions, summing, around, counts, vectors, means)
 
     def mean_vectors(self, level: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The paper's A: the mean vector of the things around a session's targets."""
-        return normalize(self.types[level].counts[rows], norm="l1") @ self.vectors[level]
+        return normalize(self.counts[level][rows], norm="l1") @ self.vectors[level]
 
 
 def semantic_space(

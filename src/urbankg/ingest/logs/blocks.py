@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from urbankg.errors import InputError
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 24 << 20  # malloc would fetch larger ones from the system each time
 MAX_LINE_BYTES = 1 << 20
 MAX_EXPANSION = 300  # real logs shrink 10 to 50 times
 START_BYTES = 1 << 18
@@ -37,7 +37,7 @@ def start_of(path: Path) -> bytes:
 
 def line_blocks(path: Path) -> Iterator[bytes]:
     rest, total = b"", 0
-    most = max(MAX_EXPANSION * path.stat().st_size, 4 * BLOCK_BYTES)
+    most = max(MAX_EXPANSION * path.stat().st_size, 2 * BLOCK_BYTES)
     for raw in _raw_blocks(path, BLOCK_BYTES):
         if (total := total + len(raw)) > most:
             raise InputError(

@@ -11,11 +11,10 @@ Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
 
 def once_each(values: pl.Series, parse: Callable[[pl.Series], Rows]) -> Rows:
     """`parse(values)`, for a `parse` that treats each value alone."""
-    encoded = values.hash().to_arrow().dictionary_encode()
-    codes = encoded.indices.to_numpy()
-    example = np.empty(len(encoded.dictionary), np.uint32)
+    found, codes = _encoded(values.hash())
+    example = np.empty(len(found), np.uint32)
     example[codes] = np.arange(len(codes), dtype=np.uint32)
-    return parse(values.gather(example)).gather(pl.Series(codes.view(np.uint32)))
+    return parse(values.gather(example)).gather(pl.Series(codes))
 
 
 def ranks(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -24,9 +23,14 @@ def ranks(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
     >>> ranks(np.array([30, 10, 30]))
     (array([10, 30]), array([1, 0, 1], dtype=uint32))
     """
-    encoded = pl.Series(values).to_arrow().dictionary_encode()
-    found = encoded.dictionary.to_numpy()
+    found, codes = _encoded(pl.Series(values))
     order = np.argsort(found)
     place = np.empty(len(found), np.uint32)
     place[order] = np.arange(len(found))
-    return found[order], place[encoded.indices.to_numpy()]
+    return found[order], place[codes]
+
+
+def _encoded(numbers: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct numbers, and which of them each one is. Arrow's `to_numpy` would load pandas."""
+    encoded = numbers.to_arrow().dictionary_encode()
+    return np.from_dlpack(encoded.dictionary), np.from_dlpack(encoded.indices).view(np.uint32)

@@ -42,7 +42,7 @@ _PATTERNS = {
 }
 _COMBINED = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"'
 # Also takes what servers put before the client: a virtual host, or syslog's header.
-_COMBINED_START = rf"^(?:.*? )??(?<client>{_CLIENTS}) \S+ \S+ \[(?<time>[^\]]+)\] $"
+_COMBINED_START = rf"^(?:.*? )??(?<client>{_CLIENTS}) [^ ]+ [^ ]+ \[(?<time>[^\]]+)\] $"
 _LOOKS_COMBINED = re.compile(rb'(?m)^[^"\n]* \[[^\]\n]+\] "[A-Z]+ ')
 _LOOKS_FORWARDED = re.compile(rb'" "[^"\n]*" "(?:-|[\d.]+|[\da-fA-F]*:[\da-fA-F]*:[^"\n]*)[",]')
 _LOOKS_JSON = re.compile(rb'(?m)^\W{0,3}\{\s*".*\}\s*$')

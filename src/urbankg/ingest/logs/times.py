@@ -12,6 +12,7 @@ LAST = 2**32 - 1
 
 Moment = str | date
 
+_SERVER_TIME = "%d/%b/%Y:%H:%M:%S %z"
 _DATES = ("%d/%b/%Y", "%Y-%m-%d", "%d %B %Y", "%Y/%m/%d", "%d.%m.%Y", "%d-%b-%Y", "%B %d, %Y")
 _CLOCKS = ("%H:%M:%S%.f %#z", "%H:%M:%S%.f", "%I:%M:%S %p", "%H:%M", "%I:%M %p")
 _BEFORE_CLOCK = r"(?:,? +|[T:])(\d{1,2}:\d\d(?::\d\d)?(?:\.\d+)? ?(?:[AaPp][Mm]|Z|[+-][\d:]+)?)$"
@@ -32,6 +33,8 @@ def seconds(texts: pl.Series, time_format: str | None = None) -> pl.Series:
             raise InputError(
                 f"{time_format!r} is no time format. Give one like '%d/%m/%Y %H:%M:%S'."
             ) from None
+    if not (found := _read(texts, _SERVER_TIME)).has_nulls():
+        return found
     found = texts.str.extract(r"^(1\d{9})(?:\d{3}){0,3}(?:[.,]\d+)?$").cast(pl.UInt32)
     texts = texts.str.replace(r" ?(?:UTC|GMT)$", "").str.replace(_BEFORE_CLOCK, " $1")
     texts = texts.str.replace(r"^([\d./-]+[./-]\d+)$", "$1 00:00")

@@ -1,20 +1,22 @@
 """Where: the tile that a request asks for, as XYZ, TMS, quadkey or WMTS (KVP or REST)."""
 
+from functools import cache
+
 import polars as pl
 
 from urbankg.ingest.tile_keys import MAX_ZOOM, Grid, Scheme, tile_key
 
-_KINDS = r"(?:png(?:\d*)|jpe?g|webp|avif|gif|tiff?|pbf|mvt|vtm|terrain|(?:geo|topo)?json)"
-_ENDING = rf"(?:@[\d.]+x)?(?:\.(?:[a-z]+\.)?{_KINDS})?/?$"
-_PATH = rf"[/:](\d{{1,2}})/(\d+)/(\d+){_ENDING}"
+_KINDS = r"(?:png(?:[0-9]*)|jpe?g|webp|avif|gif|tiff?|pbf|mvt|vtm|terrain|(?:geo|topo)?json)"
+_ENDING = rf"(?:@[[0-9].]+x)?(?:\.(?:[a-z]+\.)?{_KINDS})?/?$"
+_PATH = rf"[/:]([0-9]{{1,2}})/([0-9]+)/([0-9]+){_ENDING}"
 # Bing's names start with a style letter. Without one, an ending or a folder must mark the digits.
 _QUADKEY = (
-    rf"/[ahr]?([0-3]{{1,{MAX_ZOOM}}})(?:@[\d.]+x)?\.{_KINDS}$"
+    rf"/[ahr]?([0-3]{{1,{MAX_ZOOM}}})(?:@[[0-9].]+x)?\.{_KINDS}$"
     rf"|/(?:tiles?|quadkeys?|ch)/[ahr]?([0-3]{{1,{MAX_ZOOM}}})$"
 )
 _SHORTEST_BARE_QUADKEY = 5  # /img/1.png is a picture
 _ROW_FIRST = r"wmts|/(?:map|image|vectortile)server/tile/|googlemapscompatible|webmercatorquad"
-_ROW_FIRST += r"|/default/[^/]+/(?:[^/]*:)?\d+/\d+/\d+|epsg:\d+:\d+/"
+_ROW_FIRST += r"|/default/[^/]+/(?:[^/]*:)?[0-9]+/[0-9]+/[0-9]+|epsg:[0-9]+:[0-9]+/"
 _FROM_SOUTH = r"/tms/"
 _GEOGRAPHIC = r"(?:/|[?&]t=)[a-z]{3}_c(?:[/&]|$)|tilematrixset=c(?:&|$)"
 # One pass over these words spares plain XYZ requests all the patterns above.
@@ -32,56 +34,58 @@ def tiles_of(requests: pl.Series, scheme: Scheme | None, grid: Grid | None) -> p
     words = requests.str.to_lowercase().str.strip_prefix("get ").str.splitn(" ", 2)
     url = words.struct[0].rename("url")
     rows = pl.DataFrame([url, url.str.splitn("?", 2).struct[0].rename("path")])
-    z, x, y = _numbers(rows["path"].str.extract_groups(_PATH).struct.unnest())
+    z, x, y = rows["path"].str.extract_groups(_PATH).struct.unnest().cast(pl.Int64, strict=False)
     keys = pl.select(tile_key(pl.lit(z), pl.lit(x), pl.lit(y), scheme, grid)).to_series()
-    unusual = (keys.is_null() | url.str.contains(_MARKS)).fill_null(False).arg_true()
+    unread = keys.is_null() & url.str.contains("[0-9]")
+    unusual = (unread | url.str.contains(_MARKS)).fill_null(False).arg_true()
     if unusual.is_empty():
         return keys
     rows = rows.with_columns(z=z, x=x, y=y)[unusual]
     return keys.scatter(unusual, _unusual_tiles(rows, scheme, grid))
 
 
-def _numbers(texts: pl.DataFrame) -> list[pl.Series]:
-    return texts.cast(pl.Int64, strict=False).get_columns()
-
-
 def _unusual_tiles(rows: pl.DataFrame, scheme: Scheme | None, grid: Grid | None) -> pl.Series:
-    url, path = pl.col("url").str.replace_all("%3a", ":", literal=True), pl.col("path")
-    rows = rows.with_columns(url=url, quadkey=_quadkey(url, path))
     url = pl.col("url")
 
     def parameter(names: str) -> pl.Expr:
-        return url.str.extract(rf"[?&](?:{names})=(?:[^&]*:)?(\d+)(?:&|$)").cast(int, strict=False)
+        found = url.str.extract(rf"[?&](?:{names})=(?:[^&]*:)?([0-9]+)(?:&|$)")
+        return found.cast(pl.Int64, strict=False)
 
-    def key(on: Grid) -> pl.Expr:
-        in_path = {
-            each: tile_key(pl.col("z"), pl.col("x"), pl.col("y"), each, on) for each in Scheme
-        }
-        by_marks = (
-            pl.when(path.str.contains(_FROM_SOUTH))
-            .then(in_path[Scheme.TMS])
-            .when(path.str.contains(_ROW_FIRST))
-            .then(in_path[Scheme.WMTS])
-            .otherwise(in_path[Scheme.XYZ])
-        )
-        named = tile_key(pl.col("level"), pl.col("column"), pl.col("row"), None, on)
-        digits = pl.col("quadkey")
-        column, row = (
-            digits.str.replace_many(list("0123"), list(bits)).str.to_integer(base=2)
-            for bits in ("0101", "0011")
-        )
-        quadkey = tile_key(digits.str.len_bytes().cast(int), column, row, None, on)
-        return pl.coalesce(named, in_path[scheme] if scheme else by_marks, quadkey)
-
-    rows = rows.with_columns(
+    rows = rows.with_columns(url.str.replace_all("%3a", ":", literal=True)).with_columns(
+        quadkey=_quadkey(url, pl.col("path")),
         level=parameter("tilematrix|z|zoom|l|level"),
         column=parameter("tilecol|x|col"),
         row=parameter("tilerow|y|row"),
+        from_south=pl.col("path").str.contains(_FROM_SOUTH),
+        row_first=pl.col("path").str.contains(_ROW_FIRST),
     )
-    marked = pl.when(url.str.contains(_GEOGRAPHIC)).then(key(Grid.GEOGRAPHIC))
-    keys = key(grid) if grid else marked.otherwise(key(Grid.MERCATOR))
+    is_geographic = pl.lit(grid == Grid.GEOGRAPHIC) if grid else url.str.contains(_GEOGRAPHIC)
+    keys = pl.when(is_geographic).then(_key(scheme, Grid.GEOGRAPHIC)).otherwise(_key(scheme, None))
     is_picture = ~url.str.contains("request=getfeatureinfo", literal=True)
     return rows.select(pl.when(is_picture).then(keys)).to_series()
+
+
+@cache
+def _key(scheme: Scheme | None, grid: Grid | None) -> pl.Expr:
+    """By the parameters, or else the path, or else the quadkey."""
+    in_path = {each: tile_key(*map(pl.col, "zxy"), each, grid) for each in Scheme}
+    by_marks = (
+        pl.when("from_south")
+        .then(in_path[Scheme.TMS])
+        .when("row_first")
+        .then(in_path[Scheme.WMTS])
+        .otherwise(in_path[Scheme.XYZ])
+    )
+    # Parameters say which is the row, so of the schemes only TMS changes their meaning.
+    counting = scheme if scheme == Scheme.TMS else None
+    named = tile_key(pl.col("level"), pl.col("column"), pl.col("row"), counting, grid)
+    digits = pl.col("quadkey")
+    column, row = (
+        digits.str.replace_many(list("0123"), list(bits)).str.to_integer(base=2)
+        for bits in ("0101", "0011")
+    )
+    quadkey = tile_key(digits.str.len_bytes().cast(pl.Int64), column, row, None, grid)
+    return pl.coalesce(named, in_path[scheme] if scheme else by_marks, quadkey)
 
 
 def _quadkey(url: pl.Expr, path: pl.Expr) -> pl.Expr:
