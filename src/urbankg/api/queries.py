@@ -1,4 +1,4 @@
-"""Users' own Cypher."""
+"""Users' own Cypher, and drawing answers and results."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -13,6 +13,7 @@ from urbankg.kg.store import Answer
 if TYPE_CHECKING:
     import pandas as pd
 
+    from urbankg.report.page import Page
 
 MAX_GIGABYTES = 4.0
 
@@ -44,9 +45,33 @@ class QueryVerbs(GraphAccess):
                 f"The query was stopped at the limit of {max_rows:,} rows. "
                 "Add a LIMIT, or raise --max-rows."
             )
-        import pandas as pd
+        return _frame(answer)
 
-        return pd.DataFrame(answer.rows, columns=answer.columns)
+    def draw(
+        self,
+        what: "str | pd.DataFrame | None" = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        column: str | None = None,
+        region_set: str | None = None,
+    ) -> "Page":
+        """An interactive picture that shows itself in a notebook, and that `save` writes as HTML.
+
+        `what` is a Cypher query (with `params`) or a table that a verb returned; by default, the
+        graph's results. `column` chooses what colours a table of shapes or regions.
+        """
+        from urbankg.analytics.results import region_table
+        from urbankg.report.notebook import draw_sheets, draw_table
+        from urbankg.report.overlays import overlays
+
+        table = self.query(what, params) if isinstance(what, str) else what
+        with self.reading() as graph:
+            if table is None:
+                name = graph.region_set(region_set).name
+                table = region_table(graph, name)
+                if column is None:
+                    return draw_sheets(graph, overlays(graph, table, name).sheets)
+            return draw_table(graph, table, column=column, region_set=region_set)
 
     def _ask(self, cypher: str, params: Mapping[str, Any] | None, max_rows: int | None) -> Answer:
         statement = reading_statement(cypher)
@@ -69,3 +94,14 @@ class QueryVerbs(GraphAccess):
             import pandas  # noqa: F401 (loads while the other process starts)
 
             return process.ask(cypher, params)
+
+
+def _frame(answer: Answer) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(answer.rows, columns=answer.columns)
+    # pandas turns whole numbers beside a null into floats, which changes the large ones.
+    for position, values in enumerate(zip(*answer.rows, strict=True)):
+        if set(map(type, values)) == {int, type(None)}:
+            frame.isetitem(position, pd.array(values))
+    return frame

@@ -1,6 +1,6 @@
 """Topics, land cover and browsing interests as themes and tables, when the graph has them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from urbankg.report import palette
 from urbankg.report.themes import Theme, result_themes
 from urbankg.report.web_map import Sheet
 
+MAX_DOMAINS = 12  # that get a map layer
 _TOP_INTERESTS = 8
 
 
@@ -31,7 +32,7 @@ class Overlays:
 def overlays(graph: Graph, regions: gpd.GeoDataFrame, region_set: str) -> Overlays:
     sheets = {region_set: Sheet(region_set, regions, result_themes(regions))}
 
-    def add(name: str, themes_of: Any, layer: Layer) -> None:
+    def add(name: str, themes_of: Callable[..., Iterator[Theme]], layer: Layer) -> None:
         if name not in sheets:
             rows = graph.nodes("Region", ["key", "name", "area", "geometry"], layers=[name])
             sheets[name] = Sheet(name, to_geoframe(rows), [])
@@ -50,8 +51,9 @@ def overlays(graph: Graph, regions: gpd.GeoDataFrame, region_set: str) -> Overla
         add(layer.inputs[0], _cover_themes, layer)
         found.land_cover.append({"name": layer.name, **layer.summary})
     found.sheets = [sheet for sheet in sheets.values() if sheet.themes]
-    for layer in graph.of_kind(Kind.INTERESTS):
+    for layer in graph.of_kind(Kind.LOGS):
         found.sheets.extend(_request_sheets(graph, layer))
+    for layer in graph.of_kind(Kind.INTERESTS):
         found.interests.extend(_interests(graph, layer))
     return found
 
@@ -98,31 +100,35 @@ def _cover_themes(graph: Graph, layer: Layer, ids: pl.DataFrame) -> Iterator[The
 
 
 def _request_sheets(graph: Graph, layer: Layer) -> Iterator[Sheet]:
-    """For each group of visitors, the tiles that it requested at its busiest zoom level."""
+    """For the busiest domains, the requested tiles of the finest zoom level that is much used."""
     edges = graph.edges(("Domain", "REQUESTED", "Tile"), ["requests"], layers=[layer.name])
-    tiles = graph.nodes("Tile", ["grid", "z", "area", "geometry"])
+    tiles = graph.nodes("Tile", ["grid", "z", "area", "geometry"], layers=[layer.name])
     rows = tiles.join(edges, left_on="id", right_on="target")
-    for domain, name in graph.nodes("Domain", ["name"], layers=[layer.name]).rows():
+    names = dict(graph.nodes("Domain", ["name"], layers=[layer.name]).rows())
+    requests = pl.col("requests")
+    totals = rows.group_by("source").agg(requests.sum())
+    for domain in totals.top_k(MAX_DOMAINS, by=["requests", "source"])["source"].sort():
         own = rows.filter(source=domain)
-        if own.is_empty():
-            continue
-        levels = own.group_by("grid", "z").agg(pl.sum("requests")).sort("requests", "grid", "z")
-        grid, zoom, _ = levels.row(-1)
+        levels = own.group_by("z", "grid").agg(requests.sum()).sort("z", "requests", "grid")
+        zoom, grid, _ = levels.filter(requests >= requests.max() / 4).row(-1)
         shapes = to_geoframe(own.filter(grid=grid, z=zoom).sort("id"))
-        note = f"Map tiles requested at zoom {zoom}, the level that these visitors used most."
         theme = Theme.of_numbers(
-            f"Requests: {name}", shapes["requests"], group="Interests", note=note
+            f"Requests: {names[domain]}",
+            shapes["requests"],
+            group="Interests",
+            note=f"How often these visitors requested each map tile at zoom {zoom}.",
         )
-        yield Sheet(domain, shapes, [theme])
+        yield Sheet(domain, shapes, [theme], "Tile")
 
 
 def _interests(graph: Graph, layer: Layer) -> Iterator[dict[str, Any]]:
+    from urbankg.analytics.topics.rows import word_names
+
     liked = pl.concat(
         graph.edges(("Domain", "INTERESTED_IN", label), ["rank", "lift"], layers=[layer.name])
-        .join(graph.nodes(label, ["name"]), left_on="target", right_on="id")
-        .with_columns(name=pl.coalesce("name", "target"))
         for label in ("Tag", "Category")
-    )
-    for domain, name in graph.nodes("Domain", ["name"], layers=[layer.name]).rows():
+    ).join(word_names(graph), left_on="target", right_on="id")
+    for domain, name in graph.nodes("Domain", ["name"]).rows():
         rows = liked.filter(source=domain).sort("rank", "target").head(_TOP_INTERESTS)
-        yield {"name": name, "rows": rows.to_dicts()}
+        if rows.height:
+            yield {"name": name, "rows": rows.to_dicts()}

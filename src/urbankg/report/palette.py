@@ -18,7 +18,7 @@ LAND_USE = {
     "recreation": "#a4cd83",
     "natural": "#459242",
     "agricultural": "#e4f1ba",
-    "transportation": "#a8a4b8",
+    "transportation": "#a6a2ba",
     "utility": "#525668",
     "military": "#5e3417",
     "cemetery": "#62cdb6",

@@ -11,7 +11,7 @@ import shapely
 from urbankg.geometry import central_longitude
 from urbankg.report import palette
 from urbankg.report.context import Context
-from urbankg.report.packing import packed_shapes
+from urbankg.report.packing import mercator, packed_shapes
 from urbankg.report.themes import Mixes, Theme
 
 _THOUSANDTHS = 1000
@@ -24,17 +24,19 @@ class Sheet:
     name: str
     shapes: gpd.GeoDataFrame
     themes: Sequence[Theme]
+    label: str = "Region"
 
 
 def map_data(sheets: Sequence[Sheet], context: Context, *, around: Any = None) -> dict[str, Any]:
-    """`around` are shapes to centre on; by default those of the first sheet, or the roads."""
-    if around is None:
-        around = sheets[0].shapes.geometry.to_numpy() if sheets else context.roads
-    west = shapely.bounds(around)[:, 0]
-    centre = central_longitude(west[np.isfinite(west)])
+    """`around` are shapes to show at first; by default those of the first sheet."""
+    boxes = shapely.bounds(sheets[0].shapes.geometry.to_numpy() if around is None else around)
+    corners = boxes[np.isfinite(boxes[:, 0])].reshape(-1, 2)
+    centre = central_longitude(corners[:, 0])
+    xy = mercator(corners, centre) if len(corners) else np.zeros((1, 2))
     parts = {name: shapes for name, shapes in vars(context).items() if name != "credit"}
     return {
         "centre": centre,
+        "home": [*xy.min(axis=0), *xy.max(axis=0)],
         "sheets": [_sheet(sheet, centre) for sheet in sheets],
         "context": {name: packed_shapes(shapes, centre) for name, shapes in parts.items()},
         "credit": context.credit,
@@ -53,6 +55,7 @@ def _sheet(sheet: Sheet, centre: float) -> dict[str, Any]:
     numbers = table.columns.intersection(["area", "mix", "error_bound", "coverage"])
     return {
         "name": sheet.name,
+        "label": sheet.label,
         "ids": table.index.astype(str).tolist(),
         "names": names if any(names) else [],
         "shapes": packed_shapes(table.geometry.to_numpy(), centre),

@@ -1,8 +1,8 @@
 // The map: Bokeh draws and moves it; legend, scale and tooltip are plain elements on top.
 
-const KEY_WIDTH = 245;
 const SMALLEST_VIEW = 900; // metres across, when zooming to something small
 const MARK = "#111318";
+const FOUND = "#c4005f";
 
 // Polygons, lines and points of one style.
 class ShapeLayer {
@@ -37,7 +37,7 @@ class ShapeLayer {
 
 class WebMap {
   constructor(element, data) {
-    Object.assign(this, { element, data, onpick() {}, onmove() {} });
+    Object.assign(this, { element, data, home: data.home, onpick() {}, onmove() {} });
     this.sheets = data.sheets.map((sheet) => ({ ...sheet, shapes: new Shapes(sheet.shapes) }));
     this.themes = this.sheets.flatMap((sheet) => sheet.themes.map((theme) => ({ ...theme, sheet })));
     this.addControls();
@@ -46,8 +46,7 @@ class WebMap {
     this.setTheme(0);
   }
 
-  async start(box = this.sheets[0]?.shapes.box()) {
-    this.home = box?.every(Number.isFinite) ? box : [-1e6, -1e6, 1e6, 1e6];
+  async start() {
     this.fit(this.home);
     const view = await Bokeh.Plotting.show(this.plot, this.canvas);
     await view.ready;
@@ -102,11 +101,12 @@ class WebMap {
   addLayers() {
     const { plot } = this;
     const { context, colours, basemap } = this.data;
-    if (basemap) plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source: new Bokeh.WMTSTileSource(basemap.source) }));
-    this.regions = new ShapeLayer(plot, { fill: { fill_alpha: basemap ? 0.7 : 1, line_width: 0.7, line_alpha: 0.6 } });
+    if (basemap) plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source: new Bokeh.WMTSTileSource({ url: basemap.url, max_zoom: basemap.max_zoom }) }));
+    this.regions = new ShapeLayer(plot, { fill: { line_width: 0.8, line_alpha: 0.7 } });
+    this.fade(false);
     const styles = {
       water: [colours.water, 0, 1], rivers: [colours.river, 1.2, 1], rails: ["#6d6d78", 0.6, 0.8],
-      streets: [colours.road, 0.5, 0.3], roads: [colours.road, 1, 0.6],
+      streets: this.sheets.length ? ["#fff", 0.6, 0.5] : [colours.road, 0.5, 0.3], roads: [colours.road, 1, 0.6],
     };
     this.context = {};
     for (const [name, [colour, line_width, line_alpha]] of Object.entries(basemap ? {} : styles)) {
@@ -140,6 +140,11 @@ class WebMap {
     layer.draw(places && new Shapes(places.shapes), () => colour);
   }
 
+  // Pale regions let the places of an answer stand out.
+  fade(isFaded) {
+    this.regions.polygons.glyph.fill_alpha = isFaded ? 0.35 : this.data.basemap ? 0.7 : 1;
+  }
+
   select(sheet, number) {
     this.picked.draw(sheet?.shapes, () => MARK, sheet ? [number] : []);
   }
@@ -163,7 +168,7 @@ class WebMap {
     const found = this.find(x, y);
     this.tip.hidden = !found;
     this.tip.textContent = found?.name ?? "";
-    const left = Math.min(sx + 14, this.element.clientWidth - this.tip.offsetWidth);
+    const left = Math.min(sx + 14, this.canvas.clientWidth - this.tip.offsetWidth);
     Object.assign(this.tip.style, { left: `${left}px`, top: `${sy + 14}px` });
   }
 
@@ -178,23 +183,33 @@ class WebMap {
   }
 
   look(x, y, resolution) {
-    const [width, height] = [this.element.clientWidth, this.element.clientHeight];
+    const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
     if (!width || !height) return;
     this.plot.y_range.setv({ start: y - (resolution * height) / 2, end: y + (resolution * height) / 2 });
     this.plot.x_range.setv({ start: x - (resolution * width) / 2, end: x + (resolution * width) / 2 });
   }
 
   fit([west, south, east, north]) {
-    const { clientWidth: width, clientHeight: height } = this.element;
-    const covered = this.key.hidden || width < 3 * KEY_WIDTH ? 0 : KEY_WIDTH;
-    const spans = [(east - west) / (width - covered), Math.max(north - south, SMALLEST_VIEW) / height];
-    const resolution = 1.06 * Math.max(...spans);
-    this.look((west + east - covered * resolution) / 2, (south + north) / 2, resolution);
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const [across, up] = [east - west, Math.max(north - south, SMALLEST_VIEW)];
+    const fitting = ([left, top]) => 1.06 * Math.max(across / (width - left), up / (height - top));
+    // Beside the legend or below it, whichever leaves more room.
+    const margins = [[Math.min(this.key.offsetWidth + 10, width / 2), 0], [0, Math.min(this.key.offsetHeight + 10, height / 2)]];
+    const [left, top] = margins.sort((a, b) => fitting(a) - fitting(b))[0];
+    const resolution = fitting([left, top]);
+    this.look((west + east - left * resolution) / 2, (south + north + top * resolution) / 2, resolution);
+  }
+
+  // Move only if the box is out of view or too small to see.
+  reveal([west, south, east, north]) {
+    const [left, bottom, right, top] = this.view();
+    const isInView = west > left && south > bottom && east < right && north < top;
+    if (!isInView || east - west < 8 * this.resolution) this.fit([west, south, east, north]);
   }
 
   moved() {
     const [west, , east] = this.view();
-    this.resolution = (east - west) / this.element.clientWidth;
+    this.resolution = (east - west) / this.canvas.clientWidth;
     const metres = this.resolution / Math.cosh(this.middle()[1] / EARTH_RADIUS);
     const power = 10 ** Math.floor(Math.log10(140 * metres));
     const length = [5, 2, 1].map((step) => step * power).find((value) => value <= 140 * metres);
@@ -203,7 +218,7 @@ class WebMap {
     // Borders and minor streets would wash the colours out until there is room for them.
     const [left, bottom, right, top] = this.home;
     const side = Math.sqrt(((right - left) * (top - bottom)) / (this.theme?.sheet.shapes.count || 1));
-    this.regions.polygons.glyph.line_color = side > 22 * this.resolution ? "#fff" : null;
+    this.regions.polygons.glyph.line_color = side > 14 * this.resolution ? "#fff" : null;
     if (this.context.streets) this.context.streets.lines.visible = metres < 20;
     this.onmove();
   }

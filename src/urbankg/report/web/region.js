@@ -13,7 +13,7 @@ function regionCard(sheet, number) {
   ];
   const others = sheet.themes.filter(({ group }) => !["Land use", "Certainty", "Share of a class"].includes(group));
   return html("div", { class: "card" },
-    html("h2", {}, name || `Region ${id}`),
+    html("h2", {}, name || `${sheet.label} ${id}`),
     html("p", { class: "small" }, facts.filter(Boolean).join(" · ")),
     sheet.mixes && mixOf(sheet.mixes, number, value("coverage") > 0),
     sheet.mixes && html("p", { class: "small bound" }, value("error_bound") >= 0

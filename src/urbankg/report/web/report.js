@@ -1,4 +1,4 @@
-// report.html, and results in a notebook.
+// The map of report.html.
 
 window.ready = pageData().then((data) => {
   const map = new WebMap(byId("map"), data);
