@@ -48,7 +48,7 @@ def render(
     )
     environment.filters["whole"] = "{:,.0f}".format
     environment.filters["percent"] = "{:.0%}".format
-    ours = [WEB_FILES / name for name in ("basics.js", "map.js", "region.js")]
+    ours = [WEB_FILES / name for name in ("basics.js", "backdrop.js", "map.js", "region.js")]
     sources = [_read(_bokeh_files()), f'"use strict";\n{_read([*ours, *scripts])}']
     digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in sources)
     allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)

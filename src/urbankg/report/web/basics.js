@@ -67,6 +67,9 @@ class Shapes {
       this.starts[shape + 1] = at;
       this.boxes.set([west, south, east, north], 4 * shape);
     }
+    const widths = Float32Array.from(rings, (_, n) => this.boxes[4 * n + 2] - this.boxes[4 * n]);
+    this.typicalWidth = widths.sort()[this.count >> 1];
+    this.hasLines = dimensions.includes(1);
   }
 
   all() {

@@ -4,16 +4,16 @@ const SMALLEST_VIEW = 900; // metres across, when zooming to something small
 const MARK = "#111318";
 const FOUND = "#c4005f";
 
-// Polygons, lines and points of one style.
+// Marks on top of the backdrop: polygons, lines and points of one style.
 class ShapeLayer {
-  constructor(plot, { level = "glyph", fill = {}, line = {}, dot = {} }) {
+  constructor(plot, { fill = {}, line = {}, dot = {} }) {
     const color = { field: "colour" };
     const make = (Glyph, style, columns) => {
       const data = Object.fromEntries([...columns, "colour"].map((name) => [name, []]));
       const fields = Object.fromEntries(columns.map((name) => [name, { field: name }]));
       const renderer = new Bokeh.GlyphRenderer({
         data_source: new Bokeh.ColumnDataSource({ data }), glyph: new Glyph({ ...fields, ...style }),
-        selection_glyph: null, nonselection_glyph: null, level,
+        selection_glyph: null, nonselection_glyph: null, level: "overlay",
       });
       plot.add_renderers(renderer);
       return renderer;
@@ -49,9 +49,18 @@ class WebMap {
   async start() {
     this.fit(this.home);
     const view = await Bokeh.Plotting.show(this.plot, this.canvas);
-    await view.ready;
-    this.painted = () => view.ready;
-    new ResizeObserver(() => this.look(...this.middle(), this.resolution)).observe(this.element);
+    this.painted = async () => {
+      await this.backdrop.done;
+      await view.ready;
+    };
+    let size = this.canvas.getBoundingClientRect();
+    new ResizeObserver(() => {
+      const before = size;
+      size = this.canvas.getBoundingClientRect();
+      if (!before.width) this.fit(this.home); // the page was loaded out of sight
+      else if (size.width !== before.width || size.height !== before.height) this.look(...this.middle(), this.resolution);
+    }).observe(this.canvas);
+    await this.painted();
     return this;
   }
 
@@ -100,35 +109,51 @@ class WebMap {
 
   addLayers() {
     const { plot } = this;
-    const { context, colours, basemap } = this.data;
+    const { context, basemap } = this.data;
     if (basemap) plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source: new Bokeh.WMTSTileSource({ url: basemap.url, max_zoom: basemap.max_zoom }) }));
-    this.regions = new ShapeLayer(plot, { fill: { line_width: 0.8, line_alpha: 0.7 } });
-    this.fade(false);
-    const styles = {
-      water: [colours.water, 0, 1], rivers: [colours.river, 1.2, 1], rails: ["#6d6d78", 0.6, 0.8],
-      streets: this.sheets.length ? ["#fff", 0.6, 0.5] : [colours.road, 0.5, 0.3], roads: [colours.road, 1, 0.6],
-    };
-    this.context = {};
-    for (const [name, [colour, line_width, line_alpha]] of Object.entries(basemap ? {} : styles)) {
-      this.context[name] = new ShapeLayer(plot, { line: { line_width, line_alpha } });
-      this.context[name].draw(new Shapes(context[name]), () => colour);
-    }
+    this.context = Object.fromEntries(Object.entries(context).map(([name, packed]) => [name, new Shapes(packed)]));
+    this.backdrop = new Backdrop(plot, (resolution) => [...this.regionPasses(resolution), ...this.contextPasses()]);
     // Bokeh repaints the overlay level without the rest, so a click costs the same on any map.
-    const level = "overlay";
     const outline = (line_width, fill_alpha) => ({ fill_alpha, line_color: { field: "colour" }, line_width });
-    this.pois = new ShapeLayer(plot, { level, dot: { size: 5.5, line_width: 0.7 } });
-    this.found = new ShapeLayer(plot, { level, fill: outline(2, 0.2), line: { line_width: 3 }, dot: { size: 10, line_width: 1.5 } });
-    this.similar = new ShapeLayer(plot, { level, fill: { ...outline(2, 0), line_dash: "dashed" } });
-    this.picked = new ShapeLayer(plot, { level, fill: outline(3, 0), dot: { size: 14, fill_alpha: 0, line_color: MARK, line_width: 3 } });
+    this.pois = new ShapeLayer(plot, { dot: { size: 5.5, line_width: 0.7 } });
+    this.found = new ShapeLayer(plot, { fill: outline(2, 0.2), line: { line_width: 3 }, dot: { size: 10, line_width: 1.5 } });
+    this.similar = new ShapeLayer(plot, { fill: { ...outline(2, 0), line_dash: "dashed" } });
+    this.picked = new ShapeLayer(plot, { fill: outline(3, 0), dot: { size: 14, fill_alpha: 0, line_color: MARK, line_width: 3 } });
+  }
+
+  regionPasses(resolution) {
+    if (!this.theme) return [];
+    const { shapes } = this.theme.sheet;
+    const alpha = this.isFaded ? 0.35 : this.data.basemap ? 0.7 : 1;
+    // Borders would wash the colours out until there is room for them.
+    const borders = shapes.typicalWidth > 12 * resolution ? [{ shapes, stroke: "#fff", width: 0.8, alpha: 0.7 }] : [];
+    return [...this.fills.map((pass) => ({ ...pass, alpha, stroke: shapes.hasLines && pass.fill })), ...borders];
+  }
+
+  contextPasses() {
+    const [{ colours, basemap }, { water, rivers, rails, streets, roads }] = [this.data, this.context];
+    const onColour = this.theme && !this.isFaded;
+    return basemap ? [] : [
+      { shapes: water, fill: colours.water },
+      { shapes: rivers, stroke: colours.river, width: 1.2 },
+      { shapes: rails, stroke: "#6d6d78", width: 0.6, alpha: 0.8 },
+      this.metresPerPixel < 20 && { shapes: streets, stroke: onColour ? "#fff" : colours.road, width: 0.6, alpha: onColour ? 0.5 : 0.25 },
+      { shapes: roads, stroke: colours.road, alpha: 0.6 },
+    ].filter(Boolean);
+  }
+
+  repaint(isMoving = false) {
+    this.backdrop.request(() => [this.view(), this.canvas.clientWidth, this.canvas.clientHeight], isMoving);
   }
 
   setTheme(number) {
     if (!(this.theme = this.themes[number])) return;
     const { sheet, codes, legend, note, missing } = this.theme;
     const rows = [...legend, [missing, this.data.colours.missing]];
-    const used = new Set(codes);
-    this.regions.draw(sheet.shapes, (n) => rows.at(codes[n])[1]);
-    const items = rows.filter((_, code) => used.has(code < legend.length ? code : -1));
+    this.fills = rows.map(([, fill]) => ({ shapes: sheet.shapes, fill, chosen: [] }));
+    codes.forEach((code, n) => this.fills.at(code).chosen.push(n));
+    this.repaint();
+    const items = rows.filter((_, code) => this.fills[code].chosen.length);
     show(this.legend,
       html("p", { class: "small" }, note),
       html("ul", {}, items.map(([name, colour]) => html("li", {}, swatch(colour), name))));
@@ -142,7 +167,8 @@ class WebMap {
 
   // Pale regions let the places of an answer stand out.
   fade(isFaded) {
-    this.regions.polygons.glyph.fill_alpha = isFaded ? 0.35 : this.data.basemap ? 0.7 : 1;
+    this.isFaded = isFaded;
+    this.repaint();
   }
 
   select(sheet, number) {
@@ -210,16 +236,12 @@ class WebMap {
   moved() {
     const [west, , east] = this.view();
     this.resolution = (east - west) / this.canvas.clientWidth;
-    const metres = this.resolution / Math.cosh(this.middle()[1] / EARTH_RADIUS);
+    const metres = (this.metresPerPixel = this.resolution / Math.cosh(this.middle()[1] / EARTH_RADIUS));
     const power = 10 ** Math.floor(Math.log10(140 * metres));
     const length = [5, 2, 1].map((step) => step * power).find((value) => value <= 140 * metres);
     this.scale.style.width = `${length / metres}px`;
     this.scale.textContent = length >= 1000 ? `${length / 1000} km` : `${length} m`;
-    // Borders and minor streets would wash the colours out until there is room for them.
-    const [left, bottom, right, top] = this.home;
-    const side = Math.sqrt(((right - left) * (top - bottom)) / (this.theme?.sheet.shapes.count || 1));
-    this.regions.polygons.glyph.line_color = side > 14 * this.resolution ? "#fff" : null;
-    if (this.context.streets) this.context.streets.lines.visible = metres < 20;
+    this.repaint(true);
     this.onmove();
   }
 }
