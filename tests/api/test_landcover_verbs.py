@@ -161,6 +161,7 @@ def test_answers_that_cannot_be_scored(mapped, kg, tmp_path):
         ({"model": "svm", "n_topics": 40}, "40 topics are too many for 36 regions"),
         ({"points": labelled_points(simulate(36), ["town"] * 36)}, "only one class.*'town'"),
         ({"points": labelled_points(simulate(6))}, "give a class to 6"),
+        ({"points": labelled_points(simulate(101), list(range(101)))}, "101 classes"),
         ({"model": "tree"}, "Unknown model"),
         ({"n_topics": 3}, "--topics does not apply"),
         ({"region_set": "landcover-clusters", "eps": 50}, "--eps does not apply"),

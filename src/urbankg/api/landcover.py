@@ -13,13 +13,12 @@ from urbankg.files import PathLike
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.frames import to_geoframe
 from urbankg.kg.graph import Graph
+from urbankg.kg.labels import LabelSet
 from urbankg.kg.layers import Kind, Layer
 
 if TYPE_CHECKING:
     import geopandas as gpd
     import pandas as pd
-
-    from urbankg.analytics.landcover.known import Known
 
 MODELS = ("auto", "svm")
 _REGION_COLUMNS = ("key", "lon", "lat", "area", "geometry")
@@ -51,6 +50,7 @@ class LandCoverVerbs(TopicVerbs):
         gets the polygons, with a map and the accuracy beside it, which is also in `attrs`.
         """
         from urbankg.analytics.landcover import spots, svm
+        from urbankg.analytics.landcover.known import from_parcels, from_points
         from urbankg.analytics.landcover.mapping import map_cover
         from urbankg.analytics.landcover.stored import put_cover, region_covers
         from urbankg.embeddings.options import one_of
@@ -69,12 +69,17 @@ class LandCoverVerbs(TopicVerbs):
 
         with self.exclusive() as graph:
             with self.transaction():
+                parcels = _label_set(graph, labels) if points is None else None
                 name = name or graph.free_name("landcover", Kind.LANDCOVER)
                 region_set = region_set or _put_clusters(graph, f"{name}-clusters", clustering)
                 settle(graph)
                 inputs = (graph.region_set(region_set).name,)
                 regions = graph.nodes("Region", _REGION_COLUMNS, layers=inputs)
-                known = _known(graph, region_set, regions, points, labels, own_classes)
+                known = (
+                    from_parcels(graph, parcels, region_set, own_classes=own_classes)
+                    if parcels
+                    else from_points(points, regions)
+                )
                 evidence = Evidence(graph, labels=labels, hide_labels=points is None)
                 task = (
                     partial(svm.topic_task, evidence, region_set, known, n_topics, seed=seed)
@@ -82,7 +87,7 @@ class LandCoverVerbs(TopicVerbs):
                     else partial(spots.spot_task, evidence, regions, known, seed=seed)
                 )
                 cover = map_cover(regions, known, task, seed=seed)
-                label_set = evidence.label_set.name if evidence.label_set else None
+                label_set = parcels.name if parcels else None
                 settings = {"model": model, "labels": label_set, "topics": n_topics, "seed": seed}
                 layer = Layer(name, Kind.LANDCOVER, inputs, settings, {"model": model})
                 put_cover(graph, layer, regions["id"], cover)
@@ -159,27 +164,14 @@ def _put_clusters(graph: Graph, name: str, options: dict[str, Any]) -> str:
     return name
 
 
-def _known(
-    graph: Graph,
-    region_set: str,
-    regions: pl.DataFrame,
-    points: pl.DataFrame | None,
-    labels: str | None,
-    own_classes: bool,
-) -> "Known":
-    from urbankg.analytics.landcover.known import from_parcels, from_points
-    from urbankg.kg.labels import LabelSet
-
-    if points is not None:
-        return from_points(points, regions)
+def _label_set(graph: Graph, name: str | None) -> LabelSet:
     try:
-        label_set = LabelSet.read(graph, labels)
+        return LabelSet.read(graph, name)
     except TooFewLabelsError:
         raise TooFewLabelsError(
             "The graph has no known land use to learn land cover from. Give labelled points with "
             "--points, or add parcels with `urbankg ingest landuse` or `ingest osm`."
         ) from None
-    return from_parcels(graph, label_set, region_set, own_classes=own_classes)
 
 
 def _stored_map(graph: Graph, name: str | None) -> tuple[pl.DataFrame, list[str]]:

@@ -5,17 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
-import shapely
 
 from urbankg.report.context import Context
 from urbankg.report.maps import StaticMap
 from urbankg.report.palette import LAND_USE, class_colours
+from urbankg.report.specks import visible_shapes
 from urbankg.report.tables import write_json, write_table
 
 _SURFACE_COLOURS = {"artificial": LAND_USE["commercial"], "other": LAND_USE["natural"]}
-_DOT = 1 / 300  # radius as a part of the map; smaller regions would not show, and become dots
 
 
 def write_cover(
@@ -30,14 +28,9 @@ def write_cover(
         f"regions; the majority class has {scores['majority']['balanced_accuracy']:.2f}"
     )
     picture = StaticMap(regions.geometry, "Land cover", context, subtitle=subtitle)
-    radius = _DOT * max(np.ptp(picture.axes.get_xlim()), np.ptp(picture.axes.get_ylim()))
-    shapes = regions.geometry.to_numpy().copy()
-    specks = regions["area"].to_numpy() < np.pi * radius**2
-    centres = picture.plane.to_metres(shapely.centroid(shapes[specks]))
-    shapes[specks] = picture.plane.to_degrees(shapely.buffer(centres, radius, quad_segs=4))
     names = sorted(regions["predicted"].unique())
     colours = _SURFACE_COLOURS if set(names) <= set(_SURFACE_COLOURS) else class_colours(names)
-    picture.classes(shapes, regions["predicted"], colours=colours)
+    picture.classes(visible_shapes(regions), regions["predicted"], colours=colours)
     picture.save(beside(target, "map.png"))
 
 

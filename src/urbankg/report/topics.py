@@ -10,6 +10,7 @@ from urbankg.progress import track
 from urbankg.report.context import Context
 from urbankg.report.maps import StaticMap
 from urbankg.report.palette import plain_colours
+from urbankg.report.specks import visible_shapes
 from urbankg.report.tables import write_table
 
 _EMPTY = "no POIs"
@@ -24,23 +25,22 @@ def write_topics(
     titles = {rank: f"{rank}. {name}" for rank, name in topics[["rank", "name"]].to_numpy()}
     weights = regions[[f"topic_{rank}" for rank in titles]].set_axis(titles.values(), axis=1)
 
+    shapes = visible_shapes(regions)
     strongest = weights.dropna().idxmax(axis=1).reindex(regions.index)
-    picture = StaticMap(regions.geometry, "The strongest topic of each region", context)
+    picture = StaticMap(shapes, "The strongest topic of each region", context)
     colours = plain_colours(titles.values())
-    picture.classes(regions.geometry, strongest, colours=colours, missing=_EMPTY)
+    picture.classes(shapes, strongest, colours=colours, missing=_EMPTY)
     picture.save(folder / "topics.png")
 
     paths = {rank: folder / "topic_maps" / f"topic_{rank:03}.png" for rank in titles}
     for rank, words in track(topics[["rank", "words"]].to_numpy().tolist(), "Drawing topics"):
         title, subtitle = shorten(titles[rank], 75), shorten(words, 135)
-        picture = StaticMap(regions.geometry, title, context, subtitle=subtitle)
+        picture = StaticMap(shapes, title, context, subtitle=subtitle)
         values = weights[titles[rank]]
         if method == "lda":
-            picture.values(
-                regions.geometry, (100 * values).round(), title="% of POIs", missing=_EMPTY
-            )
+            picture.values(shapes, (100 * values).round(), title="% of POIs", missing=_EMPTY)
         else:
-            picture.values(regions.geometry, values, title="Score", missing=_EMPTY)
+            picture.values(shapes, values, title="Score", missing=_EMPTY)
         picture.save(paths[rank])
     # An earlier run may have had more topics.
     for stale in set(folder.glob("topic_maps/topic_[0-9][0-9][0-9].png")) - set(paths.values()):

@@ -7,6 +7,7 @@ import polars as pl
 import shapely
 
 from urbankg.analytics.landcover.sample import regions_at
+from urbankg.errors import InputError
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.graph import Graph
 from urbankg.kg.labels import LabelSet, row_numbers
@@ -15,6 +16,7 @@ from urbankg.progress import notice
 SURFACES = ["artificial", "other"]
 OPEN_GROUP = "open_space"
 UNKNOWN = -1
+MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def from_parcels(graph: Graph, labels: LabelSet, region_set: str, *, own_classes
     """A region that is at least half labelled has the class that covers most of it."""
     is_open = np.array([group == OPEN_GROUP for group in labels.groups])
     if own_classes or None in labels.groups or not is_open.any():
+        _check_count(len(labels.classes))
         classes, merge = labels.classes, np.eye(len(labels.classes))
         if not own_classes:
             notice(
@@ -64,6 +67,7 @@ def from_parcels(graph: Graph, labels: LabelSet, region_set: str, *, own_classes
 def from_points(points: pl.DataFrame, regions: pl.DataFrame) -> Known:
     """A region has the class of most of its points, which are rows of `lon`, `lat` and `class`."""
     classes = points["class"].unique().sort()
+    _check_count(len(classes))
     points = points.sort("lon", "lat", "class")
     points = points.with_columns(pl.Series("class", row_numbers(points["class"], classes)))
     inside = regions_at(points, regions)
@@ -72,6 +76,14 @@ def from_points(points: pl.DataFrame, regions: pl.DataFrame) -> Known:
     places = points.with_columns(area=0.0, geometry=pl.lit(None, pl.Binary))
     origin = f"the {points.height} labelled points, of which {inside.height} lie in a region,"
     return Known(origin, classes.to_list(), _winners(votes), places)
+
+
+def _check_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"The labels have {classes} classes, and a land-cover map takes up to {MAX_CLASSES}. "
+            "Check that --class-column names the right column, or merge classes."
+        )
 
 
 def _winners(amounts: np.ndarray) -> np.ndarray:

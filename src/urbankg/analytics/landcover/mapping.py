@@ -107,4 +107,4 @@ def _check_classes(known: Known, classes: np.ndarray) -> None:
 def _warn_of_rare_classes(scores: dict[str, Any], learned: list[str]) -> None:
     samples = {name: scores["classes"].get(name, {}).get("samples", 0) for name in learned}
     if rare := [f"{name} ({count})" for name, count in samples.items() if count < MIN_LABELLED]:
-        notice(f"Few labelled regions are {', '.join(rare)}, so the accuracy is uncertain.")
+        notice(f"The accuracy is uncertain: few labelled regions have the class {', '.join(rare)}.")

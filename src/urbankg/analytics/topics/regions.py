@@ -1,11 +1,11 @@
 """Topics of a region set, where a region is a document and its POIs' categories are the words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from urbankg.analytics.topics.methods import Topics, lda_topics, svd_topics, wesim
+from urbankg.analytics.topics.methods import TOP_WORDS, Topics, lda_topics, svd_topics, wesim
 from urbankg.embeddings.objects import count_in_regions, region_ids
 from urbankg.embeddings.options import Names, one_of
 from urbankg.embeddings.stored import read_tag_space
@@ -17,6 +17,7 @@ from urbankg.kg.layers import Kind
 from urbankg.progress import notice, stage
 
 METHODS = ("lda", "w2v-svd")
+MIN_COUNT = 5  # as in gensim
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def find_topics(
     cells = counted.matrix[filled].tocoo()
     columns = positions(counted.words, words)[cells.col]
     counts = sparse.csr_array((cells.data, (cells.row, columns)), (len(filled), len(words)))
-    vectors = tags.of(words) if tags else None
+    vectors = _without_rare_words(tags).of(words) if tags else None
 
     def fit(name: str, number: int | None) -> Topics:
         if name == "lda" or vectors is None:
@@ -85,6 +86,12 @@ def find_topics(
             coherence[name] = float(np.nanmean(scores)) if np.isfinite(scores).any() else None
     ids = region_ids(evidence, regions)
     return RegionTopics(topics, [ids[row] for row in filled], words, vectors, coherence)
+
+
+def _without_rare_words(space: TagSpace) -> TagSpace:
+    """A word seen once has a vector of chance, and would give topics their names."""
+    least = min(MIN_COUNT, np.sort(space.counts)[-TOP_WORDS:].min())
+    return replace(space, matrix=space.matrix * (space.counts >= least)[:, None])
 
 
 def _tag_space(evidence: Evidence, space: str, objects: Names, level: int, seed: int) -> TagSpace:

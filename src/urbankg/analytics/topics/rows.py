@@ -64,9 +64,12 @@ def topic_rows(
 
 def word_names(graph: Graph) -> pl.DataFrame:
     """`id`, readable `name` and node `label` of every Tag and Category."""
+    name = pl.col("name")
+    # A provider may have an "Other" in every branch; the key has the whole path.
+    names = {"Tag": name, "Category": pl.when(name.is_unique()).then(name).otherwise("key")}
     return pl.concat(
-        graph.nodes(label, ["name"]).with_columns(
-            name=pl.coalesce("name", "id"), label=pl.lit(label)
+        graph.nodes(label, ["key", "name"]).select(
+            "id", name=pl.coalesce(readable, "id"), label=pl.lit(label)
         )
-        for label in ("Tag", "Category")
+        for label, readable in names.items()
     )
