@@ -54,7 +54,8 @@ def contents(kg):
     """Every row that a reader gets, by table."""
     with kg.reading() as graph:
         tables = {label: graph.nodes(label) for label in NODES}
-        tables |= {edge: graph.edges(edge, None) for edge in EDGES}
+        possible = [e for e in EDGES if tables[e.source].height and tables[e.target].height]
+        tables |= {edge: graph.edges(edge, None) for edge in possible}
         return graph.layers, {name: rows for name, rows in tables.items() if rows.height}
 
 

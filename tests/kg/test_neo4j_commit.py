@@ -172,6 +172,8 @@ def test_bulk_import_and_a_server_killed_in_a_load(java_and_maven, tmp_path, mon
     """Each needs a server of its own, and starting one is slow, so they share it."""
     source = fill(KnowledgeGraph(tmp_path / "graph"))
     source.export(tmp_path / "files", format="neo4j-admin")
+    # The importer stores no empty list.
+    source.query("MATCH (t:Tag) WHERE size(t.synonyms) = 0 SET t.synonyms = NULL", write=True)
     server = ThrowAwayServer(tmp_path / "server")
     loaded = server.script("load", tmp_path / "files")
     assert loaded.returncode == 0, loaded.stderr

@@ -10,7 +10,7 @@ Readers refuse a graph in either phase.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -42,6 +42,13 @@ _IS_FOREIGN = f"NOT (r:{ANY_TYPE} AND r.layer IS NOT NULL AND {is_ours('other')}
 _FOREIGN_EDGES = f"MATCH (n)-[r]-(other) WHERE {_IS_FOREIGN}"
 
 
+class _Retired(NamedTuple):
+    """The server's numbers. An edge at a retired node is known by that, and is not among these."""
+
+    nodes: list[int]
+    edges: list[int]
+
+
 def commit(writer: Writer, change: Change) -> None:
     nodes = {label: pl.DataFrame(rows) for label, rows in change.nodes.items() if rows.num_rows}
     edges = {edge: pl.DataFrame(rows) for edge, rows in change.edges.items() if rows.num_rows}
@@ -56,12 +63,12 @@ def commit(writer: Writer, change: Change) -> None:
     leaving = _leaving_nodes(writer, change)
     _protect_foreign_edges(writer, leaving, nodes)
     writer.write(f"{NEW_REVISION}, marker.phase = 'loading'")
-    _retire(writer, leaving, change.removed_layers)
+    retired = _retire(writer, leaving, change.removed_layers)
     writer.write(f"MATCH {MARKER} SET marker.added = $added", added=sorted(added))
     load(writer, nodes, edges)
     _create_indexes(writer)
     _confirm(writer, has_new_tags=NEW_TAGS in added)
-    _clear(writer, leaving if change.removed_layers <= {CATALOG_LAYER} else None)
+    _clear(writer, retired)
 
 
 def recover(writer: Writer) -> None:
@@ -70,7 +77,7 @@ def recover(writer: Writer) -> None:
         if phase == "loading":
             _undo(writer, added or [])
         elif phase == "clearing":
-            _clear(writer)
+            _clear(writer, _find_retired(writer))
 
 
 def _leaving_nodes(writer: Writer, change: Change) -> list[int]:
@@ -104,13 +111,18 @@ def _protect_foreign_edges(
                 )
 
 
-def _retire(writer: Writer, nodes: list[int], layers: set[str]) -> None:
+def _retire(writer: Writer, nodes: list[int], layers: set[str]) -> _Retired:
     _change(writer, f"{_EACH_NODE} SET n.layer = $retired + n.layer, n.id = $retired + n.id", nodes)
-    if others := sorted(layers - {CATALOG_LAYER}):
-        # An edge at a retired node is known by that, and needs no mark of its own.
+    edges = []
+    if nodes and (others := sorted(layers - {CATALOG_LAYER})):  # a layer has at least its record
         unmarked = f"{_EDGES} WHERE n.layer IN $layers AND {_OUR_ENDS} AND NOT {_AT_RETIRED}"
         edges = _find(writer, unmarked, layers=others)
         _change(writer, f"{_EACH_EDGE} SET n.layer = $retired + n.layer", edges)
+    return _Retired(nodes, edges)
+
+
+def _find_retired(writer: Writer) -> _Retired:
+    return _Retired(*(_find(writer, f"{each} WHERE {_IS_RETIRED}") for each in (_NODES, _EDGES)))
 
 
 def _confirm(writer: Writer, *, has_new_tags: bool) -> None:
@@ -126,16 +138,21 @@ def _confirm(writer: Writer, *, has_new_tags: bool) -> None:
         )
 
 
-def _clear(writer: Writer, few: list[int] | None = None) -> None:
-    """`few` are all that was retired, where that is known and spares a search of the graph."""
-    nodes = _find(writer, f"{_NODES} WHERE {_IS_RETIRED}") if few is None else few
-    _move_foreign_edges(writer, nodes)
-    if few is None:
-        retired = f"{_EDGES} WHERE ({_IS_RETIRED} OR {_AT_RETIRED}) AND {_OUR_ENDS}"
-        _change(writer, f"{_EACH_EDGE} DELETE n", _find(writer, retired))
-    _change(writer, f"{_EACH_NODE} DETACH DELETE n", nodes)
+def _clear(writer: Writer, retired: _Retired) -> None:
+    _move_foreign_edges(writer, retired.nodes)
+    _change(writer, f"{_EACH_EDGE} DELETE n", retired.edges)
+    _delete_nodes(writer, retired.nodes)
     _index_vectors(writer)
     writer.write(f"MATCH {MARKER} REMOVE marker.phase")
+
+
+def _delete_nodes(writer: Writer, nodes: list[int]) -> None:
+    """A node may have more edges than fit a transaction, so those go first."""
+    for batch in _slices(nodes, NODE_BATCH):
+        at_nodes = f"{_EACH_NODE} MATCH (n)-[r]-() WITH DISTINCT r AS n"
+        edges = sorted(_find(writer, at_nodes, numbers=batch))
+        _change(writer, f"{_EACH_EDGE} DELETE n", edges)
+        _change(writer, f"{_EACH_NODE} DETACH DELETE n", batch)
 
 
 def _move_foreign_edges(writer: Writer, retired: list[int]) -> None:
@@ -159,13 +176,13 @@ def _undo(writer: Writer, added: list[str]) -> None:
     new_edges = f"{_EDGES} WHERE n.layer IN $layers AND {_OUR_ENDS} AND NOT {_AT_RETIRED}"
     new_nodes = f"{_NODES} WHERE n.layer IN $layers AND NOT n:GraphInfo"
     _change(writer, f"{_EACH_EDGE} DELETE n", _find(writer, new_edges, layers=added))
-    _change(writer, f"{_EACH_NODE} DETACH DELETE n", _find(writer, new_nodes, layers=added))
+    _delete_nodes(writer, _find(writer, new_nodes, layers=added))
     # From here on, rows under those layers' names are the old ones again.
     writer.write(f"MATCH {MARKER} REMOVE marker.added")
     layer, key = (f"n.{name} = substring(n.{name}, size($retired))" for name in ("layer", "id"))
-    _change(writer, f"{_EACH_EDGE} SET {layer}", _find(writer, f"{_EDGES} WHERE {_IS_RETIRED}"))
-    old_nodes = _find(writer, f"{_NODES} WHERE {_IS_RETIRED}")
-    _change(writer, f"{_EACH_NODE} SET {layer}, {key}", old_nodes)
+    retired = _find_retired(writer)
+    _change(writer, f"{_EACH_EDGE} SET {layer}", retired.edges)
+    _change(writer, f"{_EACH_NODE} SET {layer}, {key}", retired.nodes)
     writer.write(
         f"MATCH {MARKER} REMOVE marker.phase "
         "WITH marker WHERE marker.format_version IS NULL DELETE marker"
@@ -179,8 +196,10 @@ def _create_indexes(writer: Writer) -> None:
         "WHERE size(properties) = 1 AND (type = 'POINT' OR owningConstraint IS NOT NULL) "
         "RETURN labelsOrTypes[0], properties[0]"
     )
-    for statement in neo4j_schema.missing(NODES, {(label, name) for label, name in shown}):
-        writer.write(statement)
+    if statements := neo4j_schema.missing({(label, name) for label, name in shown}):
+        with writer.transaction() as transaction:
+            for statement in statements:
+                transaction.run(statement)
 
 
 def _index_vectors(writer: Writer) -> None:

@@ -4,9 +4,9 @@ Ids are known to be new, so nothing is merged. Batches travel as columns, and an
 ends by the server's own node numbers, which need no index lookup.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -20,12 +20,22 @@ from urbankg.progress import stage
 NODE_BATCH = 10_000
 EDGE_BATCH = 50_000
 BATCH_BYTES = 4 << 20
-NODE_WRITERS = 2
+WRITERS = 3
 
 Statement = tuple[str, dict[str, Any]]
+Rows = list[list[Any]]
 
 _NUMBERS = pl.Schema({"id": pl.String, "number": pl.Int64})
 _EACH_ROW = "UNWIND range(0, $count - 1) AS i"
+
+
+@dataclass(eq=False)
+class _Stream:
+    """One table's statements. Edges lock their ends, and would deadlock with others there."""
+
+    statements: Iterator[Statement]
+    locks: set[str] = field(default_factory=set)
+    answers: list[Future[Rows]] = field(default_factory=list)
 
 
 def load(
@@ -33,45 +43,51 @@ def load(
 ) -> None:
     total = sum(rows.height for rows in (*nodes.values(), *edges.values()))
     with stage("Sending rows to Neo4j", total) as advance:
-        numbers = {
-            label: _create_nodes(writer, label, rows, advance) for label, rows in nodes.items()
-        }
+        numbers = _create_nodes(writer, nodes, advance)
         _add_stored_ends(writer, edges, numbers)
-        statements = (
-            statement
-            for edge, rows in edges.items()
-            for statement in _edge_statements(edge, _numbered(edge, rows, numbers))
-        )
-        # Edges lock their ends, so transactions side by side would deadlock.
-        _send(writer, statements, advance, writers=1)
+        streams = [
+            _Stream(_edge_statements(edge, rows, numbers), {edge.source, edge.target})
+            for edge, rows in sorted(edges.items(), key=lambda table: -table[1].height)
+        ]
+        _send(writer, streams, advance)
 
 
 def _create_nodes(
-    writer: Writer, label: str, rows: pl.DataFrame, advance: Callable[[float], None]
-) -> pl.DataFrame:
-    """Create the nodes, and return the `number` that the server gave each `id`."""
-    layers = rows.partition_by("layer", maintain_order=True)
-    statements = (statement for part in layers for statement in _node_statements(label, part))
-    answers = _send(writer, statements, advance, writers=NODE_WRITERS)
-    numbers = [number for [[batch]] in answers for number in batch]
-    ids = pl.concat([part["id"] for part in layers])
-    return pl.DataFrame({"id": ids, "number": numbers}, _NUMBERS)
+    writer: Writer, nodes: Mapping[str, pl.DataFrame], advance: Callable[[float], None]
+) -> dict[str, pl.DataFrame]:
+    """Create the nodes, and return for each label the `number` that the server gave each `id`."""
+    layers = {label: rows.partition_by("layer") for label, rows in nodes.items()}
+    streams = {label: _Stream(_node_statements(label, parts)) for label, parts in layers.items()}
+    _send(writer, list(streams.values()), advance)
+    return {
+        label: pl.DataFrame(
+            {
+                "id": pl.concat([part["id"] for part in parts]),
+                "number": [n for answer in streams[label].answers for n in answer.result()[0][0]],
+            },
+            _NUMBERS,
+        )
+        for label, parts in layers.items()
+    }
 
 
-def _node_statements(label: str, rows: pl.DataFrame) -> Iterator[Statement]:
-    layer = rows["layer"][0]
-    labels = f"`{label}`:{vector_label(layer)}" if label == "Embedding" else f"`{label}`"
-    rows = _filled(rows.drop("layer"))
-    properties = _properties(rows.columns)
-    if {"lon", "lat"} <= set(rows.columns):
-        properties += f", {POINT_PROPERTY}: point({{longitude: $lon[i], latitude: $lat[i]}})"
-    cypher = f"{_EACH_ROW} CREATE (n:{labels} {{{properties}}}) RETURN collect(id(n))"
-    for batch in _batches(rows, NODE_BATCH):
-        yield cypher, batch | {"layer": layer}
+def _node_statements(label: str, layers: list[pl.DataFrame]) -> Iterator[Statement]:
+    for part in layers:
+        layer = part["layer"][0]
+        labels = f"`{label}`:{vector_label(layer)}" if label == "Embedding" else f"`{label}`"
+        columns = _filled(part.drop("layer"))
+        properties = _properties(columns.columns)
+        if {"lon", "lat"} <= set(columns.columns):
+            properties += f", {POINT_PROPERTY}: point({{longitude: $lon[i], latitude: $lat[i]}})"
+        cypher = f"{_EACH_ROW} CREATE (n:{labels} {{{properties}}}) RETURN collect(id(n))"
+        for batch in _batches(columns, NODE_BATCH):
+            yield cypher, batch | {"layer": layer}
 
 
-def _edge_statements(edge: Edge, rows: pl.DataFrame) -> Iterator[Statement]:
-    for part in rows.partition_by("layer"):
+def _edge_statements(
+    edge: Edge, rows: pl.DataFrame, numbers: Mapping[str, pl.DataFrame]
+) -> Iterator[Statement]:
+    for part in _numbered(edge, rows, numbers).partition_by("layer"):
         columns = _filled(part.drop("layer"))
         properties = _properties(columns.drop("source", "target").columns)
         cypher = (
@@ -128,27 +144,21 @@ def _numbered(edge: Edge, rows: pl.DataFrame, numbers: Mapping[str, pl.DataFrame
     return rows.sort("source", "target")
 
 
-def _send(
-    writer: Writer,
-    statements: Iterable[Statement],
-    advance: Callable[[float], None],
-    *,
-    writers: int,
-) -> list[list[list[Any]]]:
-    """Run each in its own transaction, preparing the next meanwhile. Answers keep their order."""
-    answers = []
-    running: deque[tuple[Future[list[list[Any]]], int]] = deque()
-
-    def finish_oldest() -> None:
-        answer, count = running.popleft()
-        answers.append(answer.result())
-        advance(count)
-
-    with ThreadPoolExecutor(writers) as pool:
-        for cypher, parameters in statements:
-            running.append((pool.submit(writer.write, cypher, **parameters), parameters["count"]))
-            if len(running) > writers:
-                finish_oldest()
-        while running:
-            finish_oldest()
-    return answers
+def _send(writer: Writer, streams: list[_Stream], advance: Callable[[float], None]) -> None:
+    """Run each statement in its own transaction, side by side where they lock no common label."""
+    waiting = list(streams)
+    running: dict[Future[Rows], tuple[set[str], int]] = {}
+    with ThreadPoolExecutor(WRITERS) as pool:
+        while waiting or running:
+            locked = {label for labels, _ in running.values() for label in labels}
+            free = next((stream for stream in waiting if not stream.locks & locked), None)
+            if free is None or len(running) == WRITERS:
+                for done in wait(running, return_when=FIRST_COMPLETED).done:
+                    done.result()
+                    advance(running.pop(done)[1])
+            elif statement := next(free.statements, None):
+                cypher, parameters = statement
+                free.answers.append(pool.submit(writer.write, cypher, **parameters))
+                running[free.answers[-1]] = free.locks, parameters["count"]
+            else:
+                waiting.remove(free)

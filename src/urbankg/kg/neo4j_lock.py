@@ -12,13 +12,14 @@ from threading import Lock
 from typing import Any
 
 import neo4j
-from neo4j.exceptions import DriverError, Neo4jError
+from neo4j.exceptions import DriverError, Neo4jError, TransientError
 
 from urbankg.errors import StoreError
 from urbankg.kg.neo4j_schema import CONSTRAINTS
 from urbankg.kg.neo4j_server import Server
 
 PATIENCE_SECONDS = 1.0  # the server takes a moment to notice that a writer was killed
+DEADLOCK_RETRIES = 5
 
 _METADATA = {"urbankg": "writer"}
 _WRITERS = """
@@ -52,8 +53,16 @@ class Writer:
                 self._held.run("RETURN 1").consume()
 
     def write(self, cypher: str, **parameters: Any) -> list[list[Any]]:
-        with self.transaction() as transaction:
-            return transaction.run(cypher, parameters).values()
+        """In a transaction of its own, which is tried again if it loses a deadlock."""
+        for retries_left in reversed(range(DEADLOCK_RETRIES + 1)):
+            try:
+                with self.transaction() as transaction:
+                    rows = transaction.run(cypher, parameters).values()
+                break
+            except TransientError as error:
+                if not (retries_left and str(error.code).endswith("DeadlockDetected")):
+                    raise
+        return rows
 
     def close(self) -> None:
         with suppress(DriverError, Neo4jError, OSError):

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from urbankg.kg.schema import NODES, PLACE_LABELS, RELATIONSHIPS
 
@@ -54,12 +54,12 @@ def vector_indexes(dimensions: Mapping[str, int]) -> dict[str, str]:
     }
 
 
-def missing(labels: Iterable[str], existing: set[tuple[str, str]]) -> list[str]:
-    """The statements that the labels still need, given the (label, property) pairs indexed."""
+def missing(existing: set[tuple[str, str]]) -> list[str]:
+    """The statements still to be run, given the (label, property) pairs indexed."""
     wanted = (("id", CONSTRAINTS), (POINT_PROPERTY, POINT_INDEXES))
     return [
         statements[label]
-        for label in labels
+        for label in NODES
         for name, statements in wanted
         if label in statements and (label, name) not in existing
     ]

@@ -85,7 +85,7 @@ def _attributes(values: pl.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _graphml_head() -> str:
-    attributes = {
+    attributes: dict[str, list[schema.Properties]] = {
         "node": [{"label": schema.TEXT}, *(NODES[label] for label in _LABELS)],
         "edge": [{"type": schema.TEXT}, *EDGES.values()],
     }
