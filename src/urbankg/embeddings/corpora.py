@@ -137,7 +137,7 @@ class BlockCorpus(Corpus):
     def pairs(self) -> sparse.csr_array:
         """Each word with those in its window."""
         total = sparse.csr_array((len(self.words), len(self.words)))
-        for gap in range(1, min(self.window, LONGEST_LINE) + 1):
+        for gap in range(1, self.window + 1):
             together = self._line[gap:] == self._line[:-gap]
             total += self._count(self._text[gap:][together], self._text[:-gap][together])
         return sparse.csr_array(total + total.T)

@@ -7,7 +7,15 @@ from urbankg.errors import InputError, unknown
 
 Names = str | Sequence[str]
 
-MAX_DIMENSIONS = 4096
+# Far above any useful setting; beyond them a slip of the finger would exhaust the memory.
+LIMITS = {
+    "dimensions": 4096,
+    "negatives": 16_384,
+    "neighbours": 1000,
+    "window": 1000,
+    "workers": 256,
+    "count": 1_000_000,
+}
 
 
 def chosen(what: str, given: Names, known: Iterable[str]) -> list[str]:
@@ -39,8 +47,8 @@ def check_positive(**options: float) -> None:
     for name, value in options.items():
         if not 0 < value < math.inf:
             raise InputError(f"{flag(name)} must be above 0, not {value}.")
-    if options.get("dimensions", 0) > MAX_DIMENSIONS:
-        raise InputError(f"--dimensions must be at most {MAX_DIMENSIONS}.")
+        if value > LIMITS.get(name, math.inf):
+            raise InputError(f"{flag(name)} must be at most {LIMITS[name]}, not {value}.")
 
 
 def flag(option: str) -> str:

@@ -1,6 +1,8 @@
 """Any of PyKEEN's models on the triples that KR-EAR reads."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import torch
 from pykeen import models
 from pykeen.evaluation import RankBasedEvaluator
 from pykeen.models.multimodal.base import LiteralModel
-from pykeen.training import SLCWATrainingLoop
+from pykeen.training import NonFiniteLossError, SLCWATrainingLoop
 from pykeen.training.callbacks import TrainingCallback
 from pykeen.triples import TriplesNumericLiteralsFactory
 
@@ -18,7 +20,8 @@ from urbankg.embeddings.holdout import hold_out
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table, check_size
 from urbankg.embeddings.options import check_positive, one_of
 from urbankg.embeddings.triples import Triples
-from urbankg.embeddings.vectors import Embedding, Vectors, positions
+from urbankg.embeddings.vectors import DIVERGED, Embedding, Vectors, positions
+from urbankg.errors import InputError
 from urbankg.progress import stage
 
 # FixedModel is PyKEEN's mock, and CooccurrenceFilteredModel a wrapper: neither has vectors.
@@ -29,6 +32,10 @@ MODELS = {
 }
 _NEED_INVERSES = (models.CompGCN, models.ConvE, models.NodePiece, models.InductiveERModel)
 _METRICS = {"mean_rank": "mr", "mrr": "mrr", **{f"hits@{n}": f"hits@{n}" for n in (1, 3, 10)}}
+
+# Their advice to programmers would otherwise reach a terminal where no logging is set up.
+for _library in ("pykeen", "torch_max_mem"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 def model_name(given: str) -> str:
@@ -80,12 +87,13 @@ class _Trained:
         self.factory = _factory(kind, self.names, table, triples.attributes)
         inductive = issubclass(kind, models.InductiveERModel)
         self.mode: Any = "training" if inductive else None
-        self.model = kind(
-            triples_factory=self.factory,
-            embedding_dim=dimensions,
-            random_seed=seed,
-            **({"inference_factory": self.factory} if inductive else {}),
-        ).to(target)
+        extras: dict[str, Any] = {"inference_factory": self.factory} if inductive else {}
+        if kind is models.CP:
+            extras["rank"] = 1  # PyKEEN gives each rank `dimensions` components of its own
+        with _explained(name, dimensions):
+            self.model = kind(
+                triples_factory=self.factory, embedding_dim=dimensions, random_seed=seed, **extras
+            ).to(target)
         loop = SLCWATrainingLoop(
             model=self.model,
             triples_factory=self.factory,
@@ -95,7 +103,7 @@ class _Trained:
             automatic_memory_optimization=False,
             mode=self.mode,
         )
-        with stage(f"Training {name}", epochs) as advance:
+        with stage(f"Training {name}", epochs) as advance, _explained(name, dimensions):
             loop.train(
                 self.factory,
                 num_epochs=epochs,
@@ -126,6 +134,20 @@ class _Trained:
         )
         figures = {name: results.get_metric(metric) for name, metric in _METRICS.items()}
         return {"questions": 2 * asked.height, **figures}
+
+
+@contextmanager
+def _explained(name: str, dimensions: int) -> Iterator[None]:
+    """Models have needs of their own, such as ConvE's for dimensions that form a picture."""
+    try:
+        yield
+    except NonFiniteLossError as error:
+        raise InputError(DIVERGED) from error
+    except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"PyKEEN cannot train {name} with {dimensions} dimensions on these triples ({error}). "
+            "Try other --dimensions or another model."
+        ) from error
 
 
 def _factory(

@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 
 from urbankg.errors import InputError
+from urbankg.kg.labels import row_numbers
+
+DIVERGED = "Training diverged, and its vectors were discarded. Lower --learning-rate."
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,7 @@ class Vectors:
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.matrix).all():
-            raise InputError(
-                "Training diverged, and its vectors were discarded. Lower --learning-rate."
-            )
+            raise InputError(DIVERGED)
 
     def of(self, ids: list[str] | pl.Series) -> np.ndarray:
         """The rows of some ids, with zeros for those that have none.
@@ -53,11 +54,9 @@ class Embedding:
 
 
 def positions(names: list[str] | pl.Series, known: list[str] | pl.Series) -> np.ndarray:
-    """Where each name stands among the distinct `known` ones; -1 if it is not there."""
-    index = pl.DataFrame({"name": known}, schema={"name": pl.String}).with_row_index()
-    asked = pl.DataFrame({"name": names}, schema={"name": pl.String})
-    found = asked.join(index, on="name", how="left", maintain_order="left")
-    return found["index"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    """`row_numbers` for lists too, in half the memory."""
+    found = row_numbers(pl.Series(names, dtype=pl.String), pl.Series(known, dtype=pl.String))
+    return found.astype(np.int32)
 
 
 class TooSmallError(InputError):

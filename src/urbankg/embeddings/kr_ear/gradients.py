@@ -1,17 +1,26 @@
-"""The softmax loss against shared rivals, and an optimiser that touches only the rows in a batch.
-
-All tensors here come in groups: each of a group's queries should lie nearer to its own truth than
-to any of the group's rivals. Shapes are (groups, queries or rivals, dimensions).
-"""
+"""The softmax loss against shared rivals, and an optimiser that touches only a batch's rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-Gradients = tuple[Tensor, Tensor, Tensor]
-
 LOGIT_LIMIT = 30.0  # beyond it exp() overflows, or gives denormal numbers, which are slow
+
+
+class Contest(NamedTuple):
+    """Groups of queries, each of which should lie nearer to its truth than to the group's rivals.
+
+    Shapes are (groups, queries or rivals, dimensions). `bonus` is added to the rivals' logits: it
+    weighs a sample up, or rules a rival out. `shifts` lead from one more rival to each query.
+    """
+
+    queries: Tensor
+    truths: Tensor
+    rivals: Tensor
+    bonus: Tensor
+    shifts: Tensor | None = None
 
 
 @dataclass
@@ -39,12 +48,12 @@ class Table:
         if self.frozen:
             free = ids >= self.frozen
             ids, total = ids[free], total[free]
-        squares = self.squares.index_select(0, ids) + total.norm(dim=1).square_()
+        squares = self.squares.index_select(0, ids) + _squares(total).squeeze(1)
         self.squares.index_copy_(0, ids, squares)
         steps = squares.add_(1e-8).rsqrt_().unsqueeze(1)
         rows = self.rows.index_select(0, ids).addcmul_(total, steps, value=-self.rate)
         if self.in_unit_ball:
-            rows /= rows.norm(dim=1, keepdim=True).clamp_(min=1)
+            rows *= _squares(rows).clamp_(min=1).rsqrt_()
         self.rows.index_copy_(0, ids, rows)
 
 
@@ -53,35 +62,43 @@ def distances(queries: Tensor, candidates: Tensor, norm: int) -> Tensor:
     return torch.cdist(queries, candidates, p=norm) ** norm
 
 
-def by_autograd(
-    queries: Tensor, truths: Tensor, rivals: Tensor, bonus: Tensor, sharpness: float, norm: int
-) -> Gradients:
+def by_autograd(contest: Contest, sharpness: float, norm: int) -> list[Tensor]:
     """Gradients of -ln softmax(-sharpness × distance) at the truth, over `sharpness`.
 
-    `bonus` is added to the rivals' logits: it weighs a sample up, or rules a rival out.
+    They are for the queries, the truths, the rivals, and the shifts if there are any.
     """
-    inputs = [tensor.detach().requires_grad_() for tensor in (queries, truths, rivals)]
-    queries, truths, rivals = inputs
+    given = contest.queries, contest.truths, contest.rivals, contest.shifts
+    inputs = [tensor.detach().requires_grad_() for tensor in given if tensor is not None]
+    queries, truths, rivals, *shifts = inputs
     with torch.enable_grad():
-        own = (queries - truths).abs().pow(norm).sum(-1, keepdim=True)
-        logits = sharpness * (own - distances(queries, rivals, norm)) + bonus
+        own, *near = (gap.abs().pow(norm).sum(-1, True) for gap in [queries - truths, *shifts])
+        sampled = sharpness * (own - distances(queries, rivals, norm)) + contest.bonus
+        logits = torch.cat([sampled, *(sharpness * (own - other) for other in near)], -1)
         loss = torch.nn.functional.softplus(logits.logsumexp(-1)).sum() / sharpness
-    for_queries, for_truths, for_rivals = torch.autograd.grad(loss, inputs)
-    return for_queries, for_truths, for_rivals
+    return list(torch.autograd.grad(loss, inputs))
 
 
-def by_products(
-    queries: Tensor, truths: Tensor, rivals: Tensor, bonus: Tensor, sharpness: float
-) -> Gradients:
+def by_products(contest: Contest, sharpness: float) -> list[Tensor]:
     """Half of `by_autograd` for L2, as three matrix products: -‖q - e‖² = 2q·e - ‖e‖² - ‖q‖²."""
+    queries, truths, rivals, bonus, shifts = contest
     gaps = truths - queries
-    own = queries.norm(dim=-1, keepdim=True).square_() - gaps.norm(dim=-1, keepdim=True).square_()
-    offsets = bonus - sharpness * rivals.norm(dim=-1).square_().unsqueeze(1)
-    odds = (offsets - sharpness * own).baddbmm_(queries, rivals.mT, alpha=2 * sharpness)
-    odds.clamp_(-LOGIT_LIMIT, LOGIT_LIMIT).exp_()
-    against = odds.sum(-1, keepdim=True)
-    chances = odds.div_(against + 1)
-    wrong = against / (against + 1)
-    for_queries = (truths * -wrong).baddbmm_(chances, rivals)
+    own = _squares(gaps)
+    offsets = bonus - sharpness * _squares(rivals).mT
+    odds = offsets + sharpness * (own - _squares(queries))
+    odds = _exp(odds.baddbmm_(queries, rivals.mT, alpha=2 * sharpness))
+    near = torch.zeros_like(own) if shifts is None else _exp(sharpness * (own - _squares(shifts)))
+    sampled = odds.sum(-1, keepdim=True)
+    total = sampled + near + 1
+    chances, sampled, near = odds.div_(total), sampled / total, near / total
+    for_queries = (truths * -sampled).baddbmm_(chances, rivals).addcmul_(gaps, -near)
     for_rivals = (rivals * -chances.sum(1).unsqueeze(-1)).baddbmm_(chances.mT, queries)
-    return for_queries, gaps.mul_(wrong), for_rivals
+    gradients = [for_queries, gaps.mul_(sampled + near), for_rivals]
+    return gradients if shifts is None else [*gradients, shifts * -near]
+
+
+def _squares(rows: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(rows, dim=-1, keepdim=True).square_()
+
+
+def _exp(logits: Tensor) -> Tensor:
+    return logits.clamp_(-LOGIT_LIMIT, LOGIT_LIMIT).exp_()

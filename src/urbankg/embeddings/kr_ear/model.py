@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator
 
 from urbankg.embeddings.devices import pick_device
 from urbankg.embeddings.kr_ear import ranking
-from urbankg.embeddings.kr_ear.network import Network, first_parameters, make_tables, random_rows
+from urbankg.embeddings.kr_ear.network import Network, make_tables
+from urbankg.embeddings.kr_ear.start import first_parameters, random_rows
 from urbankg.embeddings.kr_ear.training import Lessons, run_epochs
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table, check_size
 from urbankg.embeddings.options import check_positive
@@ -31,7 +32,8 @@ class KREAR(BaseEstimator):
     attribute that its triples leave out; without it those are unknown. With a `checkpoints`
     folder, an interrupted `fit` goes on where it stopped.
 
-    >>> model = KREAR(dimensions=8).fit([("a", "near", "b"), ("b", "near", "c")], [("a", "cafes", 2)])
+    >>> links = [("a", "near", "b"), ("b", "near", "c")]
+    >>> model = KREAR(dimensions=8).fit(links, [("a", "cafes", 2)])
     >>> model.transform(["a", "c"]).shape
     (2, 8)
     """
@@ -44,7 +46,7 @@ class KREAR(BaseEstimator):
         epochs: int = 30,
         learning_rate: float = 0.3,
         batch_size: int = 2048,
-        negatives: int = 128,
+        negatives: int = 256,
         sharpness: float = 8.0,
         absent: str | None = None,
         seed: int = 0,
@@ -75,9 +77,10 @@ class KREAR(BaseEstimator):
         relations, attributes = as_table(relations), as_table(attributes)
         self.vocabulary_ = Vocabulary.of(relations, attributes, self.absent)
         check_size(self.vocabulary_, relations.height + attributes.height)
-        sizes = self.vocabulary_.sizes()
-        self._build(first_parameters(sizes, self.dimensions, np.random.default_rng(self.seed)))
-        self._train(self._lessons(relations, attributes), after_epoch)
+        sizes, lessons = self.vocabulary_.sizes(), self._lessons(relations, attributes)
+        random = np.random.default_rng(self.seed)
+        self._build(first_parameters(sizes, lessons.relations, self.dimensions, random))
+        self._train(lessons, after_epoch)
         return self
 
     def extend(self, relations: Any, attributes: Any = None) -> Self:

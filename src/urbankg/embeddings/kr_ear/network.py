@@ -6,12 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from urbankg.embeddings.kr_ear.gradients import Gradients, Table, by_autograd, by_products
+from urbankg.embeddings.kr_ear.gradients import Contest, Table, by_autograd, by_products
 
-START_LENGTH = 0.1
-TRANSFORM_RATE = 1.0  # of the learning rate
-RELATION_RATE = 1.0
-ATTRIBUTE_WEIGHT = 1.0
 RULED_OUT = -1e4
 
 
@@ -36,19 +32,22 @@ class Network:
         self.sharpness = sharpness if norm == 2 else 2 * sharpness / math.sqrt(self.dimensions)
 
     def learn_relations(self, triples: Tensor, rivals: Tensor) -> None:
-        """`triples` is (groups, size, 3). Even groups are asked for tails and odd ones for heads."""
+        """`triples` is (groups, size, 3). Even groups are asked for tails, odd ones for heads."""
         head, relation, tail = triples.unbind(-1)
         backwards = (torch.arange(len(triples), device=self.device) % 2 == 1).unsqueeze(1)
         given, asked = torch.where(backwards, tail, head), torch.where(backwards, head, tail)
         sign = 1.0 - 2.0 * backwards.unsqueeze(-1)
-        queries = self.entities.take(given).addcmul_(self.relations.take(relation), sign)
+        shifts = self.relations.take(relation).mul_(sign)
+        queries = self.entities.take(given).add_(shifts)
         # Each sampled rival stands for its share of all entities.
         bonus = queries.new_tensor(math.log(len(self.entities.rows) / rivals.shape[1]))
-        for_queries, for_truths, for_rivals = self._gradients(
-            queries, self.entities.take(asked), self.entities.take(rivals), bonus
+        # The given entity lies only a shift away: the closest rival, and one that samples miss.
+        contest = Contest(
+            queries, self.entities.take(asked), self.entities.take(rivals), bonus, shifts
         )
+        for_queries, for_truths, for_rivals, for_shifts = self._gradients(contest)
         self.entities.descend((given, for_queries), (asked, for_truths), (rivals, for_rivals))
-        self.relations.descend((relation, for_queries.mul_(sign)))
+        self.relations.descend((relation, for_shifts.add_(for_queries).mul_(sign)))
 
     def learn_attributes(self, triples: Tensor, luck: Tensor, most_rivals: int) -> None:
         """`triples` is (groups, size, 3), a group holding one attribute; value -1 is padding.
@@ -70,11 +69,10 @@ class Network:
 
         entities = self.entities.take(entity)
         queries, weights = self.expected_values(entities, attribute)
-        for_queries, for_truths, for_rivals = self._gradients(
-            queries, self.values.take(value), self.values.take(rivals), bonus
-        )
+        contest = Contest(queries, self.values.take(value), self.values.take(rivals), bonus)
+        for_queries, for_truths, for_rivals = self._gradients(contest)
         inner = for_queries.mul_(queries.square_().neg_().add_(1))
-        self.entities.descend((entity, (inner @ weights.mT).mul_(ATTRIBUTE_WEIGHT)))
+        self.entities.descend((entity, inner @ weights.mT))
         self.weights.descend((attribute, entities.mT @ inner))
         self.biases.descend((attribute, inner.sum(1)))
         self.values.descend((value, for_truths), (rivals, for_rivals))
@@ -84,34 +82,10 @@ class Network:
         weights = self.weights.take(attribute).view(-1, self.dimensions, self.dimensions)
         return self.biases.take(attribute).unsqueeze(1).baddbmm(entities, weights).tanh_(), weights
 
-    def _gradients(
-        self, queries: Tensor, truths: Tensor, rivals: Tensor, bonus: Tensor
-    ) -> Gradients:
+    def _gradients(self, contest: Contest) -> list[Tensor]:
         if self.norm == 2:
-            return by_products(queries, truths, rivals, bonus, self.sharpness)
-        return by_autograd(queries, truths, rivals, bonus, self.sharpness, self.norm)
-
-
-def random_rows(count: int, dimensions: int, random: np.random.Generator) -> np.ndarray:
-    """Short vectors, drawn on the CPU so that every device starts alike."""
-    rows = random.random((count, dimensions), dtype=np.float32)
-    rows -= 0.5
-    rows *= START_LENGTH * math.sqrt(12 / dimensions)
-    return rows
-
-
-def first_parameters(
-    sizes: dict[str, int], dimensions: int, random: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """Each Wₐ starts as the identity, as in the authors' program."""
-    identity = np.eye(dimensions, dtype=np.float32).ravel()
-    return {
-        "entities": random_rows(sizes["entities"], dimensions, random),
-        "relations": random_rows(sizes["relations"], dimensions, random),
-        "values": random_rows(sizes["values"], dimensions, random),
-        "weights": np.tile(identity, (sizes["attributes"], 1)),
-        "biases": np.zeros((sizes["attributes"], dimensions), np.float32),
-    }
+            return by_products(contest, self.sharpness)
+        return by_autograd(contest, self.sharpness, self.norm)
 
 
 def make_tables(
@@ -121,7 +95,7 @@ def make_tables(
         name: Table(
             torch.from_numpy(rows).to(device),
             torch.zeros(len(rows), device=device),
-            rate * {"weights": TRANSFORM_RATE, "relations": RELATION_RATE}.get(name, 1),
+            rate,
             in_unit_ball=name not in ("weights", "biases"),
         )
         for name, rows in parameters.items()
