@@ -8,14 +8,15 @@ import polars as pl
 import pytest
 import shapely
 from PIL import Image
+from typer.testing import CliRunner
 
-from tests.support import urbankg
 from tests.tile_logs import tile_at, view, write
 from urbankg import KnowledgeGraph
 from urbankg.analytics.interests.forest import split_users
 from urbankg.analytics.interests.ground import COVERS, ground_shares
 from urbankg.analytics.interests.surroundings import surroundings_of
 from urbankg.analytics.interests.things import things_of
+from urbankg.cli import app
 from urbankg.errors import InputError
 from urbankg.files import home
 from urbankg.kg.evidence import Evidence
@@ -28,6 +29,12 @@ PLANTED = {
     "care.example": ["amenity=clinic", "amenity=pharmacy"],
     "trips.example": ["tourism=museum"],
 }
+
+
+def urbankg(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done
 
 
 def town_file(path):
@@ -91,7 +98,7 @@ def test_planted_interests_are_found_and_nothing_private_is_kept(town, tmp_path)
     scores = pd.read_csv(out / "check.csv").set_index(["method", "features", "level"])
     assert len(scores) == 2 + 5 * 2 * 3
     assert scores.loc[("lift", "both", 2), "accuracy"] > 0.85
-    assert scores.loc["majority", "auroc"].item() == 0.5
+    assert scores["auroc"].xs("majority").item() == 0.5
     topics = pd.read_csv(out / "topics.csv").query("domain == 'river.example' and topic == 1")
     assert topics.query("method == 'w2v-svd'")["score"].is_monotonic_decreasing
     assert set(pd.read_csv(out / "coherence.csv")["top_t"]) == set(range(2, 11))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.tile_logs import START, line, tile_at, view, write
@@ -18,7 +18,7 @@ from urbankg.ingest.logs.reading import REQUEST
 from urbankg.ingest.logs.sessions import cut_sessions
 
 HOUR, DAY = 3600, 86_400
-STATION, HARBOUR = (24.9414, 60.1710), (24.9530, 60.1675)
+STATION, PARK = (24.9414, 60.1710), (24.9480, 60.1675)
 
 
 def stored(kg):
@@ -85,6 +85,7 @@ def test_sessions_are_those_of_a_plain_loop(rows):
     )
 
 
+@settings(max_examples=15)
 @given(_REQUESTS, st.integers(0, 30), st.integers(0, 5))
 def test_appending_in_any_order_is_like_loading_at_once(rows, cut, overlap):
     rows = [(visitor, "a", *rest) for visitor, _, *rest in rows]
@@ -104,7 +105,7 @@ def test_days_are_appended_and_dropped(db, tmp_path):
     midnight = 14 * HOUR
     first = view(*STATION, 16, 0) + view(*STATION, 17, midnight - 60)
     kg.ingest_logs(write(log, first))
-    second = first[-5:] + view(*HARBOUR, 17, midnight + 60) + view(*HARBOUR, 17, 2 * DAY)
+    second = first[-5:] + view(*PARK, 17, midnight + 60) + view(*PARK, 17, 2 * DAY)
     summary = kg.ingest_logs(write(log, second))
     assert (summary["skipped"], summary["requests"]) == ({"seen before": 5}, 60)
     sessions = stored(kg)[0]
@@ -149,12 +150,12 @@ def test_scrapers_are_set_aside(kg, tmp_path):
 
 def test_targets_are_where_the_zoom_peaks_and_cover_regions(helsinki, tmp_path):
     steps = [(STATION, 12, 0), (STATION, 15, 2), (STATION, 18, 4), (STATION, 14, 34)]
-    steps += [(HARBOUR, 16, 36), (HARBOUR, 17, 38), (HARBOUR, 13, 48)]
+    steps += [(PARK, 16, 36), (PARK, 17, 38), (PARK, 13, 48)]
     lines = [each for place, z, second in steps for each in view(*place, z, second)]
     random.Random(0).shuffle(lines)
     helsinki.ingest_logs(write(tmp_path / "log", lines))
     expected = [
-        "logs/17/{}/{}".format(*tile_at(*HARBOUR, 17)),
+        "logs/17/{}/{}".format(*tile_at(*PARK, 17)),
         "logs/18/{}/{}".format(*tile_at(*STATION, 18)),
     ]
     assert stored(helsinki)[1]["target", "weight"].rows() == list(

@@ -83,15 +83,18 @@ def study_logs(graph: Graph, layer: str, settings: Settings) -> Study:
     search: dict[str, Any] = {"neighbours": settings.neighbours, "radius": settings.radius}
     with stage("Looking around the targets"):
         things, visits = things_of(evidence), visits_of(graph, demand)
-        visits, around = _on_the_map(visits, surroundings_of(visits, things, **search))
+        # A view of a whole country says little about any place in it.
+        focus = (settings.radius / pl.col("width")).clip(0, 1) ** 2
+        visits = visits.with_columns(pl.col("weight") * focus)
+        around = surroundings_of(visits, things, **search)
+        visits, around = _only(_on_the_map(visits, things, around[1]), visits, around)
         lifts = lift_table(visits, around[settings.level], seed=settings.seed)
         names = word_names(graph).select("name", "label", type="id")
         lifts = lifts.join(names, on="type", maintain_order="left")
     with stage("Measuring land cover"):
         rank = pl.col("weight").rank("ordinal", descending=True).over("domain")
         kept = visits.select(pl.col("session").is_not_null() | (rank <= MAX_COVER_TILES))
-        rows = kept.to_series().arg_true().to_numpy()
-        visits, around = visits[rows], {level: near.of(rows) for level, near in around.items()}
+        visits, around = _only(kept.to_series(), visits, around)
         covers = covers_of(evidence, visits)
     matrices = topics = check = None
     if visits["session"].count():
@@ -140,22 +143,27 @@ def put_study(graph: Graph, name: str, study: Study) -> None:
     graph.put(layer, nodes=nodes, edges=edges)
 
 
-def _on_the_map(
-    visits: pl.DataFrame, around: dict[int, Surroundings]
-) -> tuple[pl.DataFrame, dict[int, Surroundings]]:
-    """Without the visits to ground of which the graph knows nothing."""
-    known = around[1].counts.sum(axis=1) > 0
+def _on_the_map(visits: pl.DataFrame, things: pl.DataFrame, around: Surroundings) -> pl.Series:
+    """False for the visits to ground of which the graph knows nothing."""
+    known = pl.Series(around.counts.sum(axis=1) > 0)
     if not known.any():
         raise InputError(
             "No requested tile has a POI or a natural feature near it, so the logs lie outside "
             "the graph's area. Ingest the map of their area, or widen --radius."
         )
-    # Open sea has nothing near it, and still tells its domain by its land cover.
-    low, high = (visits.filter(known)["lon", "lat"].quantile(end).row(0) for end in (0, 1))
-    amid = pl.col("lon").is_between(low[0], high[0]) & pl.col("lat").is_between(low[1], high[1])
-    rows = np.flatnonzero(known | visits.select(amid).to_series().to_numpy())
-    if len(rows) < visits.height:
-        notice(f"{visits.height - len(rows)} of {visits.height} visits lie outside the map.")
+    # The sea between islands has nothing near it, and still tells its domain by its land cover.
+    lon, lat = (visits[at].is_between(things[at].min(), things[at].max()) for at in ("lon", "lat"))
+    if outside := (~(known := known | (lon & lat))).sum():
+        notice(f"{outside} of {visits.height} visits lie outside the map, and are left out.")
+    return known
+
+
+def _only(
+    kept: pl.Series, visits: pl.DataFrame, around: dict[int, Surroundings]
+) -> tuple[pl.DataFrame, dict[int, Surroundings]]:
+    if kept.all():
+        return visits, around
+    rows = kept.arg_true().to_numpy()
     return visits[rows], {level: near.of(rows) for level, near in around.items()}
 
 

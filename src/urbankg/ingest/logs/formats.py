@@ -40,25 +40,25 @@ _PATTERNS = {
     "uri": r"[^? ]*",
     "%U": r"[^? ]*",
 }
-_COMBINED = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i"'
+# nginx's stock format adds the last field to Apache's.
+_COMBINED = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" "%{X-Forwarded-For}i"'
 # Also takes what servers put before the client: a virtual host, or syslog's header.
 _COMBINED_START = rf"^(?:.*? )??(?<client>{_CLIENTS}) [^ ]+ [^ ]+ \[(?<time>[^\]]+)\] $"
 _LOOKS_COMBINED = re.compile(rb'(?m)^[^"\n]* \[[^\]\n]+\] "[A-Z]+ ')
-_LOOKS_FORWARDED = re.compile(rb'" "[^"\n]*" "(?:-|[\d.]+|[\da-fA-F]*:[\da-fA-F]*:[^"\n]*)[",]')
 _LOOKS_JSON = re.compile(rb'(?m)^\W{0,3}\{\s*".*\}\s*$')
 _COUNT_LINE = r"^(?<z>\d+)/(?<x>\d+)/(?<y>\d+)[ \t]+(?<count>\d+)\s*$"
 
 
 def splitter_for(start: bytes, log_format: str | None) -> Splitter | None:
-    """How to split a file that begins with `start`; None if it is no log but perhaps a table."""
+    """How to split a file that begins with `start`; None if it is no log."""
     named = (log_format or "").strip().lower()
     if named and named not in ("combined", "common", "main", "json"):
         return _by_format(log_format or "")
-    if named == "json" or (not named and _LOOKS_JSON.search(start)):
+    likeness = [len(kind.findall(start)) for kind in (_LOOKS_JSON, _LOOKS_COMBINED)]
+    if named == "json" or (not named and likeness[0] > likeness[1]):
         return partial(_split_json, keys=_json_keys(start))
-    if named or _LOOKS_COMBINED.search(start):
-        forwarded = ' "$http_x_forwarded_for"' if _LOOKS_FORWARDED.search(start) else ""
-        return _by_format(_COMBINED + forwarded, start=_COMBINED_START)
+    if named or likeness[1]:
+        return _by_format(_COMBINED, start=_COMBINED_START)
     if re.search(_COUNT_LINE.replace("?<", "?P<").encode(), start, re.MULTILINE):
         return lambda block: _lines(block).str.extract_groups(_COUNT_LINE).struct.unnest()
     return None
@@ -77,21 +77,19 @@ def _by_format(text: str, start: str | None = None) -> Splitter:
             "'$remote_addr [$time_local] \"$request\"' or '%h %t \"%r\"'."
         )
     used = {place: reader for place, reader in readers.items() if reader}
-    # Text after the last quoted field shows that the line was not cut off inside that field.
-    last = max(used)
-    closed = last % 2 == 1 and last + 1 < len(templates) and templates[last + 1] != ""
+    # Text after a quoted field shows that the line was not cut off inside that field.
+    closed = [place for place in used if place % 2 and "".join(templates[place + 1 : place + 2])]
+    width = 1 + max([*used, *(place + 1 for place in closed)])
 
     def split(block: bytes) -> pl.DataFrame:
         if b"\\" in block:
             block = block.replace(b"\\\\", b"%5C").replace(b'\\"', b"%22").replace(b"\\/", b"/")
-        pieces = _columns(block, '"', last + 1 + closed)
+        pieces = _columns(block, '"', width)
         pieces = pieces if pieces[:, 0].null_count() == 0 else _without_blanks(pieces)
         parts = [read(pieces[:, place]) for place, read in used.items()]
         fields = pl.DataFrame([column for part in parts for column in part])
-        if closed:
-            cut = pieces[:, last].is_not_null() & pieces[:, last + 1].is_null()
-            fields = fields.with_columns(pl.when(~cut).then("time").alias("time"))
-        return fields
+        is_cut = [pieces[:, at].is_not_null() & pieces[:, at + 1].is_null() for at in closed]
+        return fields.with_columns(time=pl.when(~pl.any_horizontal(False, *is_cut)).then("time"))
 
     return split
 

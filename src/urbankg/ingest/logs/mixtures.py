@@ -13,7 +13,7 @@ def leaves(points: np.ndarray, groups: np.ndarray, reach: np.ndarray) -> np.ndar
 
     >>> points = np.array([[0, 0], [0.2, 0], [5, 5], [9, 0], [0, 0]])
     >>> leaves(points, np.array([0, 0, 0, 0, 1]), np.ones(5)).tolist()
-    [3, 3, 2, 1, 0]
+    [1, 1, 3, 2, 0]
     """
     leaf = np.empty(len(points), np.int64)
     rows, found = np.argsort(groups, kind="stable"), 0

@@ -81,9 +81,10 @@ def read_log(source: Any, how: Reading) -> Log:
     path = existing(source) if isinstance(source, str | os.PathLike) else None
     origin = "the table" if path is None else str(source)
     start = start_of(path) if path and path.suffix.lower() not in _WHOLE_TABLES else b""
-    split = start and (splitter_for(start, how.log_format) or delimited_splitter(start))
-    if path and split:
-        blocks = ((block,) for block in line_blocks(path))
+    split = None if how.log_format else delimited_splitter(start)
+    split = split or (splitter_for(start, how.log_format) if start else None)
+    if path and split and not start.isspace():
+        blocks = ((block,) for block in line_blocks(path) if not block.isspace())
         parts = list(run_all(partial(_read_block, split=split, how=how, origin=origin), blocks))
     else:
         parts = [_typed(_whole_table(source, path, origin), how, origin)]

@@ -81,8 +81,8 @@ class Template:
 
     def match(self, counts: np.ndarray) -> float:
         """The share of the coloured pixels that have a cover. Every style has white in it."""
-        is_white = self.colours.min(axis=1) > 250
-        coloured = counts[FIRST_COVER:][np.unique(self.cover_of[~is_white])].sum()
+        white_covers = self.cover_of[self.colours.min(axis=1) > 250]
+        coloured = np.delete(counts[FIRST_COVER:], white_covers).sum()
         return float(coloured / max(coloured + counts[OTHER], 1))
 
     def _table(self, z: int) -> np.ndarray:
