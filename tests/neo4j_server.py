@@ -14,6 +14,9 @@ import pytest
 
 from tests.support import ROOT
 
+SCRIPT = ROOT / "scripts" / "neo4j"
+_WATCHES = []  # kept until the end: collecting one would close its stdin
+
 
 class ThrowAwayServer:
     def __init__(self, folder, heap="512m"):
@@ -27,7 +30,7 @@ class ThrowAwayServer:
         # A short life gains nothing from the optimising compiler, which doubles the start.
         ours["JDK_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1"
         return subprocess.run(
-            [sys.executable, ROOT / "scripts" / "neo4j", *arguments, self.folder],
+            [sys.executable, SCRIPT, *arguments, self.folder],
             env=os.environ | ours | {"NEO4J_PASSWORD": self.password} | variables,
             capture_output=True,
             text=True,
@@ -35,6 +38,13 @@ class ThrowAwayServer:
         )
 
     def start(self):
+        # Its stdin ends with this process, so even a killed test run leaves no server behind.
+        stop = ["sh", "-c", 'read _; exec "$@"', "sh", sys.executable, SCRIPT, "stop", self.folder]
+        quiet = subprocess.DEVNULL
+        watch = subprocess.Popen(
+            stop, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        _WATCHES.append(watch)
         done = self.script("start")
         assert done.returncode == 0, done.stderr
         self.address = done.stdout.splitlines()[-1]
