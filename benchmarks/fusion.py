@@ -85,13 +85,18 @@ def simulate(pois: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
 
 def score(kg: KnowledgeGraph, seed: int = 0) -> dict[str, float]:
     """Add a simulated source to a graph of an extract, and compare the pairs with the truth."""
-    records = simulate(kg.query(NAMED_POIS), seed)
+    pois = kg.query(NAMED_POIS)
+    records = simulate(pois, seed)
     kg.ingest_pois(records.drop(columns="truth"), name="simulated", crs="wgs84")
     pairs = kg.query(PAIRS)
     truth = records["truth"].to_numpy()[pairs["record"].astype(int)]
     right, twins = (truth == pairs["place"].to_numpy()).sum(), records["truth"].count()
     counts = {"twins": twins, "decoys": len(records) - twins}
-    return counts | {"precision": right / len(pairs), "recall": right / twins}
+    # No method can tell two platforms of one name apart, once they have moved 30 m.
+    looks = (pois["name"] + "/" + pois["category"]).set_axis(pois["id"])
+    alike = (looks.reindex(truth).to_numpy() == looks.reindex(pairs["place"]).to_numpy()).sum()
+    scores = {"precision": right / len(pairs), "recall": right / twins}
+    return counts | scores | {"precision, up to namesakes": alike / len(pairs)}
 
 
 def main(extracts: list[Path]) -> None:
@@ -101,7 +106,7 @@ def main(extracts: list[Path]) -> None:
             kg = KnowledgeGraph(Path(folder, "graph"))
             kg.ingest_osm(extract)
             rows[Path(extract).name] = score(kg)
-    print(pd.DataFrame.from_dict(rows, orient="index").round(3))
+    print(pd.DataFrame.from_dict(rows, orient="index").round(4).to_string())
 
 
 if __name__ == "__main__":

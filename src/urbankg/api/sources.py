@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from urbankg.api.base import GraphAccess
 from urbankg.errors import InputError
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from urbankg.ingest.cells import Table
     from urbankg.ingest.intake import Intake
 
-    Source = PathLike | pd.DataFrame
+    Source: TypeAlias = PathLike | pd.DataFrame
 
 
 class SourceVerbs(GraphAccess):
@@ -60,8 +60,8 @@ class SourceVerbs(GraphAccess):
             tables = chain([first], tables)
             if first.find(name):
                 name, name_column = None, name
-        columns = {"category": category, "name_column": name_column, "id_column": id}
-        put = partial(put_pois, **columns, categories=categories, lon=lon, lat=lat, crs=crs)
+        put = partial(put_pois, category=category, categories=categories, name_column=name_column)
+        put = partial(put, id_column=id, lon=lon, lat=lat, crs=crs)
         return self._ingest(Kind.POIS, partial(put, tables=tables), sources, name, rejects)
 
     def categories(self, source: str | None = None) -> "pd.DataFrame":

@@ -8,8 +8,10 @@ import polars as pl
 
 from urbankg.errors import InputError, unknown
 
+MAX_COLUMNS = 5_000
+MAX_DEPTH = 32
 _ANGLE = (
-    r"(?i)^([NSEW-])?(\d+(?:\.\d+)?)[°º度]?(?:(\d+(?:\.\d+)?)['′’分])?"
+    r"(?i)^([NSEW-])?(\d+(?:\.\d+)?)[°度]?(?:(\d+(?:\.\d+)?)['′’分])?"
     r"(?:(\d+(?:\.\d+)?)(?:[\"″”秒]|''))?([NSEW])?$"
 )
 
@@ -99,7 +101,10 @@ def as_text(cells: pl.Series) -> pl.Series:
         cells = cells.bin.encode("hex")
     elif cells.dtype.is_nested():
         cells = pl.Series(cells.name, [str(cell) for cell in cells.to_list()], pl.String)
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+    text = cells.cast(pl.String)
+    if text.str.contains("[^ -~]").any():  # macOS splits accents off; web pages add hard spaces
+        text = text.str.normalize("NFC").str.replace_many(["\xa0", "\x00"], [" ", ""])
+    return text.str.strip_chars().replace("", None)
 
 
 def as_numbers(cells: pl.Series) -> pl.Series:
@@ -119,7 +124,8 @@ def as_numbers(cells: pl.Series) -> pl.Series:
 
 def _spelt_numbers(cells: pl.Series) -> pl.Series:
     cell = pl.col("cell")
-    tidy = cell.str.replace_all(r"\s|^'", "").str.replace("[−–]", "-")
+    tidy = cell.str.replace("º", "°").str.normalize("NFKC").str.replace("′′", "″")
+    tidy = tidy.str.replace_all(r"\s|^'", "").str.replace("[−–]", "-")
     # Where one number in the column has two commas, or a point after one, commas group digits.
     commas_group = cell.str.contains(r"^-?\d+,\d{3}[,.]\d").any()
     pointed = (

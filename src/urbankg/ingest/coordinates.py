@@ -13,7 +13,7 @@ import shapely
 from urbankg.errors import InputError
 from urbankg.geometry import wrap
 from urbankg.ingest import china
-from urbankg.ingest.cells import Table, as_numbers, plain_name
+from urbankg.ingest.cells import MAX_DEPTH, Table, as_numbers, as_text, plain_name
 from urbankg.ingest.china import Pair
 
 LON = ("lon", "lng", "longitude", "long", "经度", "location.lng", "location.lon", "poi_lng")
@@ -30,6 +30,8 @@ AT_ORIGIN = "at (0, 0)"
 _CHINESE = {"gcj02": china.gcj02_to_wgs84, "bd09": china.bd09_to_wgs84}
 _ALIASES = {"gcj": "gcj02", "bd09ll": "bd09", "gcj02ll": "gcj02", "wgs": "wgs84"}
 _NAMED_SYSTEM = re.compile(r"wgs(?:84)?|gcj(?:02)?|bd09")
+# Brackets of WKT or GeoJSON that open without closing, or WKB collections that hold only the next.
+_NESTED = rf"([(\[{{][^()\[\]{{}}]*){{{MAX_DEPTH}}}|^(010[4-7]000000.{{8}}){{{MAX_DEPTH}}}"
 _PAIR = r"^[(\[]?\s*(-?[\d.]+)\s*[,，|; ]\s*(-?[\d.]+)\s*[)\]]?$"
 
 
@@ -79,7 +81,8 @@ def locate(
     if not usable.any():
         raise InputError(f"{table.origin}: its numbers do not fit {_label(system)}. Check --crs.")
     if shapes is not None:
-        shapes = shapely.transform(np.where(usable, shapes, None), convert, interleaved=False)
+        shapes[~usable] = None
+        shapes = shapely.transform(shapes, convert, interleaved=False)
     fault = pl.when(pl.Series(at_origin)).then(pl.lit(AT_ORIGIN))
     faults = pl.select(fault.when(pl.Series(~usable)).then(pl.lit(NO_COORDINATES))).to_series()
     x, y = np.where(usable, x, np.nan), np.where(usable, y, np.nan)
@@ -91,6 +94,7 @@ def _shapes(table: Table) -> np.ndarray | None:
         if (column := table.find(name)) is None:
             continue
         cells = table.rows[column]
+        _refuse_deep_nesting(cells, table.origin)
         if cells.dtype == pl.Binary:
             shapes = shapely.from_wkb(cells.to_numpy(), on_invalid="fix")
         elif table.find(*LON) and not table.text(column).str.contains("(?i)polygon").any():
@@ -100,6 +104,13 @@ def _shapes(table: Table) -> np.ndarray | None:
         if not shapely.is_missing(shapes).all():
             return shapely.force_2d(shapes) if shapely.has_z(shapes).any() else shapes
     return None
+
+
+def _refuse_deep_nesting(cells: pl.Series, origin: str) -> None:
+    """GEOS reads shapes by recursion, and thousands of levels end the process."""
+    text = as_text(cells.bin.head(9 * MAX_DEPTH) if cells.dtype == pl.Binary else cells)
+    if text.str.contains(_NESTED).any():
+        raise InputError(f"{origin} has a shape nested over {MAX_DEPTH} levels deep. Remove it.")
 
 
 def _parse_shapes(cells: pl.Series) -> np.ndarray:

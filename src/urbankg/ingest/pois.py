@@ -88,17 +88,19 @@ def _read_pois(
 def _positions(found: Locations, intake: Intake) -> pl.DataFrame:
     """A point for each row. A polygon keeps its outline."""
     rows = pl.DataFrame({"lon": found.lon, "lat": found.lat})
-    if found.shapes is None or not len(at := np.flatnonzero(shapely.area(found.shapes) > 0)):
+    if found.shapes is None:
         return rows
+    at = np.flatnonzero(shapely.get_dimensions(found.shapes) == 2)
     outlines = unwrap(found.shapes[at], central_longitude(found.lon[at]))
     intake.repaired += int((~shapely.is_valid(outlines)).sum())
-    measured = shape_columns(repair(outlines)).with_columns(row=at)
-    rows = rows.with_columns(row=np.arange(rows.height))
-    return (
-        rows.update(measured, on="row")
-        .join(measured.drop("lon", "lat"), on="row", how="left", maintain_order="left")
-        .drop("row")
-    )
+    outlines = repair(outlines)
+    solid = ~shapely.is_empty(outlines)
+    if not solid.any():
+        return rows
+    measured = shape_columns(outlines[solid]).with_columns(row=at[solid])
+    rows = rows.with_columns(row=np.arange(rows.height)).update(measured, on="row")
+    rows = rows.join(measured.drop("lon", "lat"), on="row", how="left", maintain_order="left")
+    return rows.drop("row")
 
 
 def _distinct(rows: pl.DataFrame, intake: Intake) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from urbankg.ingest.cells import Table
+from urbankg.ingest.intake import NAME_COLUMNS
 
 LEVEL = " > "  # joins the levels of a category, from the broadest
 CATEGORY_COLUMNS = (
@@ -24,6 +25,7 @@ _LEVEL_COLUMNS = (
     ("type1", "type2", "type3"),
 )
 _OSM_KEYS = ("amenity", "shop", "office", "craft", "healthcare", "tourism", "leisure", "historic")
+_JSON_VALUE = r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]"""
 _NESTED = {
     "names": ["primary"],
     "categories": ["primary"],
@@ -67,9 +69,6 @@ def unnested(table: Table) -> Table:
     return replace(table, rows=table.rows.with_columns(**fields))
 
 
-_JSON_VALUE = r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]"""
-
-
 def recognise(table: Table) -> Provider | None:
     def holds(pattern: str, *names: str) -> bool:
         cells = table.text(table.find(*names)).drop_nulls().head(1000)
@@ -81,12 +80,14 @@ def recognise(table: Table) -> Provider | None:
         return FOURSQUARE
     if table.find("names.primary") and table.find(*OVERTURE.categories):
         return OVERTURE
+    # Other people's ids may look the same, so those count only beside Chinese names.
+    is_chinese = holds(r"\p{Han}", *NAME_COLUMNS)
     is_amap_record = table.find("typecode") and table.find("pname", "adname", "adcode", "cityname")
-    if is_amap_record or holds("^B[0-9A-Z]{9}$", "id", "poi_id", "uid"):
+    if is_amap_record or (is_chinese and holds("^B0[0-9A-Z]{8}$", "id", "poi_id", "uid")):
         return AMAP
     if holds(r"^\d{5,6}(\||$)", "typecode") and holds(r"^\p{Han}[^;]*;[^;]+;", "type"):
         return AMAP
-    if table.find("detail_info.tag") or holds("^[0-9a-f]{24}$", "uid"):
+    if table.find("detail_info.tag") or (is_chinese and holds("^[0-9a-f]{24}$", "uid")):
         return BAIDU
     return None
 
@@ -95,9 +96,8 @@ def closed(table: Table) -> pl.Series:
     """The rows of places that have shut for good."""
     status = table.text(table.find("operating_status", "business_status")).str.to_lowercase()
     shut = status.str.contains("closed") & ~status.str.contains("temporar")
-    return shut.fill_null(False) | table.text(table.find("date_closed")).str.contains(
-        r"\d"
-    ).fill_null(False)
+    dated = table.text(table.find("date_closed")).str.contains(r"\d")
+    return (shut | dated).fill_null(False)
 
 
 def category_cells(

@@ -11,9 +11,8 @@ import shapely
 import shapely.geometry
 
 from urbankg.errors import InputError
-from urbankg.ingest.cells import Table
+from urbankg.ingest.cells import MAX_COLUMNS, MAX_DEPTH, Table
 
-MAX_DEPTH = 32
 WRAPPERS = ("features", "pois", "results", "data", "records", "items", "places", "venues", "rows")
 _GAP = re.compile(r"[\s\x1e]*")
 
@@ -24,7 +23,7 @@ def read_records(text: str, origin: str) -> Table:
     try:
         documents = list(_documents(text))
         records = list(_unwrap(documents[0] if len(documents) == 1 else documents, top=True))
-        rows = frame_of([_feature(record) for record in records])
+        rows = frame_of([_feature(record) for record in records], origin)
     except json.JSONDecodeError as error:
         raise InputError(f"{origin} is not valid JSON: {error}. Export it again.") from None
     except RecursionError:
@@ -34,10 +33,12 @@ def read_records(text: str, origin: str) -> Table:
     return Table.of_records(origin, rows, _stated_crs(documents, records))
 
 
-def frame_of(records: list[Record]) -> pl.DataFrame:
+def frame_of(records: list[Record], origin: str) -> pl.DataFrame:
     """Nested fields get dotted names. Values become text, and lists are joined by "|"."""
     flat = [dict(_fields(record, "", 0)) for record in records]
     names = dict.fromkeys(name for record in flat for name in record)
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{origin} has over {MAX_COLUMNS} fields. Export a list of like records.")
     return pl.DataFrame([_column(name, [record.get(name) for record in flat]) for name in names])
 
 
@@ -73,7 +74,7 @@ def _holds_records(value: Any) -> bool:
 def _feature(record: Record) -> Record:
     """A record with its GeoJSON properties at the top, and its shape as WKB."""
     geometry = record.get("geometry")
-    if record.get("type") == "Feature":
+    if "properties" in record and "geometry" in record:
         properties = record.get("properties")
         own_id = {"id": record["id"]} if "id" in record else {}
         record = own_id | (properties if isinstance(properties, dict) else {}) | {"geometry": None}

@@ -47,7 +47,7 @@ def shapes_in(
     found = locate(table, lon=lon, lat=lat, crs=crs)
     located = np.isfinite(found.lon)
     shapes = shapely.points(found.lon, found.lat) if found.shapes is None else found.shapes
-    shapes = np.where(located, shapes, None)
+    shapes[~located] = None
     corners = shapely.bounds(shapes[located])[:, ::2].ravel()
     shapes = unwrap(shapes, central_longitude(corners))
     kinds = shapely.get_type_id(shapes)
@@ -62,9 +62,8 @@ def shapes_in(
         held = "lines" if (dimensions == 1).any() else "points"
         raise InputError(f"{table.origin} holds {held}, not polygons. Give a file of polygons.")
     fault = pl.select(found.fault.fill_null(pl.when(pl.Series(~usable)).then(pl.lit(NO_AREA))))
-    return Shapes(
-        table, np.where(usable, shapes, None), fault.to_series(), int(broken.sum()), found.crs
-    )
+    shapes[~usable] = None
+    return Shapes(table, shapes, fault.to_series(), int(broken.sum()), found.crs)
 
 
 def own_ids(table: Table, column: str | None = None) -> pl.Series:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -17,12 +18,13 @@ import python_calamine
 
 from urbankg.errors import InputError
 from urbankg.ingest.archives import choose_layer
-from urbankg.ingest.cells import Table
+from urbankg.ingest.cells import MAX_COLUMNS, Table
 
 SEPARATORS = "\t;,|，"
 SAMPLE_ROWS = 100  # the header is looked for among these
 SAMPLE_CHARACTERS = 1 << 22
-MAX_COLUMNS = 5_000
+MAX_SHEET_CELLS = 100_000_000
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>')
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
 
 Grid = Sequence[Sequence[str]]
@@ -42,10 +44,14 @@ def read_delimited(text: str, origin: str) -> Table:
 
 
 def read_workbook(path: Path, origin: str, layer: str | None) -> Table:
+    if zipfile.is_zipfile(path):
+        _check_span(path, origin)
     try:
         with path.open("rb") as file:
             book = python_calamine.CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
     except python_calamine.CalamineError as error:
         raise InputError(f"{origin} is not a whole workbook ({error}). Save it again.") from None
     # A sheet of one column holds notes, not a table.
@@ -55,6 +61,23 @@ def read_workbook(path: Path, origin: str, layer: str | None) -> Table:
     top = _header_position(grid[:SAMPLE_ROWS], origin)
     cells = _frame(grid, len(grid[top])).with_row_index("row", 1)
     return _under_header(cells, grid[top], top, origin)
+
+
+def _check_span(path: Path, origin: str) -> None:
+    """The reader makes room for every cell up to the farthest one that is filled."""
+    with zipfile.ZipFile(path) as book:
+        for name in book.namelist():
+            xml = book.read(name) if "worksheets/" in name else b""
+            columns = {match[1] for match in _FILLED_CELL.finditer(xml)}
+            width = max((26 ** (len(each) - 1) * (each[0] - 63) for each in columns), default=0)
+            if (
+                width > 26
+                and width * max(int(m[2]) for m in _FILLED_CELL.finditer(xml)) > MAX_SHEET_CELLS
+            ):
+                raise InputError(
+                    f"{origin} has a sheet that spans over {MAX_SHEET_CELLS:,} cells. "
+                    "Delete stray cells far from the table, or save it as CSV."
+                )
 
 
 def _cell_text(cell: Any) -> str:
@@ -84,8 +107,9 @@ def _header_position(sample: Grid, origin: str) -> int:
     if len(sample[first]) > MAX_COLUMNS:
         raise InputError(f"{origin} has over {MAX_COLUMNS} columns. Keep those that you need.")
     # A header that leaves columns unnamed is less full than the data under it.
-    above = [at for at, count in filled.items() if at < first and 2 * count > usual]
-    return above[-1] if above and any(map(_NUMBER.fullmatch, sample[first])) else first
+    above = [at for at, count in filled.items() if at <= first and 2 * count > usual]
+    worded = [at for at in above if not any(map(_NUMBER.fullmatch, sample[at]))]
+    return worded[-1] if worded else above[0]
 
 
 def _parse(text: str, separator: str, width: int, top: int, origin: str) -> pl.DataFrame:

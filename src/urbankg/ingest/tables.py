@@ -23,6 +23,8 @@ TEXT = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".geojsonl", "
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".geoparquet", ".pq"}
 GDAL = {".gpkg", ".shp", ".gdb", ".fgb", ".gml", ".kml", ".kmz", ".mif", ".sqlite", ".topojson"}
+MAX_TEXT_BYTES = 2 << 30
+MAX_ROWS = 100_000_000
 _JSON_START = re.compile(r'[\s\x1e]*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_JSON = re.compile(r'"esriGeometry\w+"|"type"\s*:\s*"Topology"')
 
@@ -58,6 +60,11 @@ def _read_path(path: Path, origin: str, layer: str | None, encoding: str | None)
         return _read_with_gdal(path, origin, layer, encoding)
     if suffix in (".pbf", ".osm"):
         raise InputError(f"{origin} is an OpenStreetMap extract. Load it with `ingest osm`.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{origin} is over {MAX_TEXT_BYTES >> 30} GB of text. Split it and give all the parts, "
+            "or save it as Parquet."
+        )
     text = decode(path.read_bytes(), origin, encoding)
     if not _JSON_START.match(text) and "json" not in suffix:
         return read_delimited(text, origin)
@@ -84,6 +91,8 @@ def _read_parquet(paths: list[Path], origin: str) -> Table:
     import pyarrow.parquet
 
     try:
+        if sum(pyarrow.parquet.read_metadata(path).num_rows for path in paths) > MAX_ROWS:
+            raise InputError(f"{origin} has over {MAX_ROWS:,} rows. Cut it to your area first.")
         stored = pyarrow.parquet.read_table(paths, partitioning=None)
     except (pa.ArrowException, OSError) as error:
         raise InputError(
@@ -158,9 +167,9 @@ def _from_frame(frame: Any, origin: str = "The table") -> Table:
         elif cells.dtype == object:
             values = cells.where(cells.notna(), None).tolist()
             plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]
-            parts.extend(frame_of([{str(name): value} for value in plain]))
+            parts.extend(frame_of([{str(name): value} for value in plain], origin))
         else:
-            parts.append(pl.from_pandas(cells).alias(str(name)))
+            parts.append(pl.Series(str(name), cells))
     rows = pl.DataFrame(list({part.name: part for part in parts}.values()))
     return Table.of_records(origin, rows, frame.crs if shapes else None)
 

@@ -14,9 +14,11 @@ USUAL_ENCODINGS = [
 
 
 def guess_encoding(data: bytes, origin: str) -> str:
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         data, cp_isolation=USUAL_ENCODINGS, preemptive_behaviour=False
-    ).best()
+    )
+    # Other text is hardly ever valid UTF-8, while UTF-8 passes for many a code page.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(
             f"{origin} is not text in a usual encoding. Check that it is the right kind of file, "

@@ -47,6 +47,8 @@ def translate(name: str, parent: Meaning | None = None) -> Meaning:
     whole = phrase_of(name)[:MAX_WORDS]
     parts = (phrase_of(part)[:MAX_WORDS] for part in re.split(r"[/(),（）、]", name))
     readings = [meaning for part in (whole, *parts) for meaning in _readings(part)]
+    if not readings and (tags := vocabulary().foreign.get(name.lower())):
+        readings.append(Meaning(tags, END_OF_NAME))
     # Only a sure meaning is handed down, but to the brands that end Chinese paths any is.
     if parent and parent.tags and (parent.score >= WHOLE_NAME or not name.isascii()):
         readings.append(Meaning(parent.tags, min(parent.score, INHERITED)))
@@ -74,8 +76,6 @@ def _readings(phrase: Phrase) -> Iterator[Meaning]:
         yield Meaning(tags, END_OF_NAME)
     if _MEDICAL.fullmatch(stem[-1]) and not endings:
         yield Meaning(known.names["doctor",], END_OF_NAME)
-    if phrase in known.foreign:
-        yield Meaning(known.foreign[phrase], END_OF_NAME)
     if stem in known.details["sport"] and "shops" not in endings:
         club = ("club=sport",) * (phrase[-1] == "club")
         yield Meaning(("leisure=sports_centre", *club), END_OF_NAME)

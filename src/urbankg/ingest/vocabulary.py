@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+import polars as pl
+
 from urbankg.ingest.ontology import ontology_table
 
 Phrase = tuple[str, ...]  # words, or Chinese characters
@@ -31,7 +33,7 @@ class Vocabulary:
     names: Phrases  # in English and Chinese; these also fit a part of a longer name
     goods: Phrases  # what shops sell
     umbrellas: Phrases  # headings so broad that their tags say nothing of what is under them
-    foreign: Phrases  # names in other languages
+    foreign: dict[str, Tags]  # whole names in other languages, in lower case
     details: dict[str, Phrases]  # for a key such as `cuisine`, the names of its values
     endings: dict[Phrase, str]
     own: set[str]  # the main tags of our own list
@@ -52,8 +54,11 @@ def vocabulary() -> Vocabulary:
     endings = {
         phrase: meaning for meaning, text in own["endings"].items() for phrase in _listed(text)
     }
-    names, foreign, details = _preset_phrases()
-    names = {phrase: tags for phrase, tags in names.items() if phrase not in endings}
+    presets = _presets()
+    is_main = pl.col("language").is_in(["en", "zh-CN"])
+    names, details = _preset_phrases(presets.filter(is_main))
+    foreign = _foreign_names(presets.filter(~is_main))
+    names = {phrase: tags for phrase, tags in names.items() if phrase and phrase not in endings}
     names |= _own_phrases(own["words"])
     shops = {phrase: tags for phrase, tags in names.items() if tags[0].startswith("shop=")}
     goods = {p[:-1]: tags for p, tags in shops.items() if endings.get(p[-1:]) == "shops"} | shops
@@ -100,38 +105,48 @@ def _own_phrases(entries: dict[str, str]) -> Phrases:
     return {p: tuple(tags.split()) for tags, text in entries.items() for p in _listed(text)}
 
 
-def _preset_phrases() -> tuple[Phrases, Phrases, dict[str, Phrases]]:
+def _presets() -> pl.DataFrame:
+    """`tag`, `detail`, `origin`, `language` and one `name` a row, the likeliest meanings first."""
+    tag = pl.col("tag")
+    order = tag.str.split("=").list.first().replace_strict(KEYS, range(len(KEYS)), default=None)
+    is_current = ~tag.is_in(ontology_table("deprecated")["old"].implode())
+    return (
+        ontology_table("names")
+        .filter(order.is_not_null(), is_current, tag.str.contains("="), ~tag.str.ends_with("=yes"))
+        .sort(order, pl.col("detail").is_not_null(), maintain_order=True)
+        .with_columns(name=pl.col("names").str.replace_all(" / ", "|").str.split("|"))
+        .explode("name")
+        .select("tag", "detail", "origin", "language", "name")
+        .drop_nulls("name")
+    )
+
+
+def _preset_phrases(presets: pl.DataFrame) -> tuple[Phrases, dict[str, Phrases]]:
+    """The names of presets, and those of the values of each refining key."""
     names: Phrases = {}
-    foreign: Phrases = {}
     details: dict[str, Phrases] = defaultdict(dict)
-    values: list[tuple[bool, Phrase, Tags]] = []
-    outdated = set(ontology_table("deprecated")["old"])
-    rows = [
-        (KEYS.index(row["tag"].partition("=")[0]), bool(row["detail"]), row)
-        for row in ontology_table("names").iter_rows(named=True)
-        if row["tag"].startswith(tuple(f"{key}=" for key in KEYS))
-        and row["tag"] not in outdated
-        and not row["tag"].endswith("=yes")
-    ]
-    for *_, row in sorted(rows, key=lambda row: row[:2]):
-        tags = tuple(filter(None, (row["tag"], row["detail"])))
-        is_main = row["language"] in ("en", "zh-CN")
-        texts = re.split(r"\|| / ", row["names"] or "")
-        if row["language"] == "en" and row["origin"] == "field":
-            texts.append(tags[-1].partition("=")[2])
-        elif row["language"] == "en" and (not row["detail"] or "healthcare" in row["detail"]):
-            # "Graphic Design Office" also answers to "graphic design". Shops sell such things.
-            short = [tags[-1].partition("=")[2], *(_PREMISES.sub("", text) for text in texts)]
-            values += [(tags[0].startswith("shop="), phrase_of(text), tags) for text in short]
-        if row["origin"] == "field":
-            target, tags = details[tags[1].partition("=")[0]], tags[1:]
-        else:
-            target = names if is_main else foreign
-        if is_main or target is foreign:
-            for text in texts:
-                target.setdefault(phrase_of(text), tags)
-    for _, phrase, tags in sorted(values, key=lambda value: value[0]):
+    short_forms: list[tuple[Phrase, Tags]] = []
+    for tag, detail, origin, _, name in presets.iter_rows():
+        key, _, value = (detail or tag).partition("=")
+        if origin == "field":
+            details[key].setdefault(phrase_of(name), (detail,))
+            details[key].setdefault(phrase_of(value), (detail,))
+            continue
+        tags: Tags = (tag, detail) if detail else (tag,)
+        names.setdefault(phrase_of(name), tags)
+        if not detail or key == "healthcare:speciality":
+            short_forms += [(phrase_of(text), tags) for text in (value, _PREMISES.sub("", name))]
+    # A "swimming pool" is sooner a pool than the shop that sells one.
+    for phrase, tags in sorted(short_forms, key=lambda form: form[1][0].startswith("shop=")):
         names.setdefault(phrase, tags)
-    for phrases in (names, foreign, *details.values()):
-        phrases.pop((), None)
-    return names, foreign, details
+    return names, details
+
+
+def _foreign_names(presets: pl.DataFrame) -> dict[str, Tags]:
+    rows = presets.filter(origin="preset").select(
+        pl.col("name").str.to_lowercase(), "tag", "detail"
+    )
+    return {
+        name: (tag, detail) if detail else (tag,)
+        for name, tag, detail in rows.reverse().iter_rows()
+    }
