@@ -93,8 +93,10 @@ def _folded(text: pl.Expr) -> pl.Expr:
 
 
 def _spellings(rows: pl.DataFrame, spellings: pl.Expr) -> pl.DataFrame:
-    rows = rows.with_columns(spelling=spellings).explode("spelling").drop_nulls("spelling")
-    return rows.with_columns(spelling=_folded(_col("spelling")))
+    """A row for each spelling. The first two are a thing's own; any others are synonyms."""
+    rows = rows.with_columns(spelling=spellings, nth=pl.int_ranges(spellings.list.len()))
+    rows = rows.explode("spelling", "nth").drop_nulls("spelling")
+    return rows.with_columns(spelling=_folded(_col("spelling")), synonym=_col("nth") > 1)
 
 
 def _matches(rows: pl.DataFrame, text: str, then: pl.Expr) -> pl.DataFrame:
@@ -102,7 +104,9 @@ def _matches(rows: pl.DataFrame, text: str, then: pl.Expr) -> pl.DataFrame:
     wanted, spelling = pl.select(_folded(pl.lit(text))).item(), _col("spelling")
     words = [spelling.str.contains(word, literal=True) for word in wanted.split()]
     found = rows.filter(*words) if words else rows.clear()
-    ranked = found.sort(spelling != wanted, ~spelling.str.starts_with(wanted), then, "id")
+    ranked = found.sort(
+        spelling != wanted, ~spelling.str.starts_with(wanted), "synonym", then, "id"
+    )
     return ranked.unique("id", keep="first", maintain_order=True)
 
 

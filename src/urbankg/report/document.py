@@ -7,7 +7,7 @@ from typing import Any
 import geopandas as gpd
 
 from urbankg.kg.graph import Graph
-from urbankg.kg.layers import MAP_SOURCES, Kind
+from urbankg.kg.layers import Kind, Layer
 from urbankg.report.context import Context, credit_of, place_name
 from urbankg.report.districts import hectares
 from urbankg.report.overlays import overlays
@@ -56,23 +56,18 @@ def report_page(
         whole=whole,
         levels=levels,
         extras=extras,
-        sources=[_source(graph, name) for name in _source_names(graph)],
+        sources=[_source(graph, layer) for kind in _SOURCES for layer in graph.of_kind(kind)],
         version=version("urbankg"),
     )
 
 
-def _source_names(graph: Graph) -> list[str]:
-    kinds = (*MAP_SOURCES, Kind.TILES, Kind.LOGS)
-    return [layer.name for kind in kinds for layer in graph.of_kind(kind)]
-
-
-def _source(graph: Graph, name: str) -> dict[str, Any]:
-    layer = graph.layers[name]
+def _source(graph: Graph, layer: Layer) -> dict[str, Any]:
+    figures = {what: value for what, value in layer.summary.items() if type(value) is int}
     return {
-        "name": name,
+        "name": layer.name,
         "kind": _SOURCES[layer.kind],
         "gives_labels": layer == graph.label_set(),
         "credit": credit_of(layer.kind, layer.summary),
-        "counts": layer.summary.get("counts", {}),
+        "counts": layer.summary.get("counts", figures),
         "skipped": {why: n for why, n in layer.summary.get("skipped", {}).items() if n},
     }

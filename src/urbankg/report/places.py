@@ -47,8 +47,12 @@ def places_by_id(
 
 
 def packed_places(places: Sequence[Place], centre: float) -> dict[str, Any]:
+    shapes = np.array([place.shape for place in places], dtype=object)
+    # The outline of a shop is too small to find on a map of the city.
+    pois = [n for n, place in enumerate(places) if place.node and place.node[0] == "POI"]
+    shapes[pois] = shapely.point_on_surface(shapes[pois])
     return {
-        "shapes": packed_shapes(np.array([place.shape for place in places], object), centre),
+        "shapes": packed_shapes(shapes, centre),
         "names": [place.name for place in places],
         "nodes": [place.node for place in places],
     }

@@ -126,7 +126,7 @@ _NUMBERS = {
     "poi_diversity": (
         "POI diversity",
         "Points of interest",
-        "How varied the points of interest are. Higher is more varied.",
+        "The effective number of kinds of place: 3 is as varied as three equally common kinds.",
     ),
 }
 
