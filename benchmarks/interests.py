@@ -3,11 +3,12 @@
 python benchmarks/interests.py aachen.osm.pbf newport.osm.pbf [--seeds 1 2 3] [--sessions 1200]
 
 One domain follows a river, two share a type, and a third of all targets are noise. The seed draws
-the planted types. The reported accuracy is always of the same model, whichever scores best.
+the planted types. Accuracy is of the forest on POIs and land cover at level 2, by description.
 """
 
 import argparse
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from urbankg import KnowledgeGraph
 from urbankg.files import source_name
 from urbankg.simulation.scoring import score_targets
 
-MODELS = {"accuracy": "lift", "w2v-svd": "w2v-svd", "tf-idf": "tf-idf"}
+METHODS = ["lift", "tf-idf", "lda", "w2v", "w2v-svd"]
 
 
 def trial(graph: KnowledgeGraph, folder: Path, sessions: int, seed: int) -> dict[str, object]:
@@ -36,7 +37,7 @@ def trial(graph: KnowledgeGraph, folder: Path, sessions: int, seed: int) -> dict
         "target F1": targets["f1"],
         "in top five": f"{(ranks['rank'] <= 5).sum()} of {len(ranks)}",
         "worst rank": ranks["rank"].max(skipna=False),
-        **{column: accuracy[method] for column, method in MODELS.items()},
+        **accuracy[METHODS].to_dict(),
         "planted": " ".join(ranks["interest"].unique()),
     }
 
@@ -56,6 +57,7 @@ def main() -> None:
                 graph = KnowledgeGraph(shutil.copytree(Path(scratch, "map"), folder / "graph"))
                 result = trial(graph, folder, options.sessions, seed)
                 rows.append({"city": source_name(extract), "seed": seed, **result})
+                print(rows[-1], file=sys.stderr)
     print("The logs are simulated.")
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 

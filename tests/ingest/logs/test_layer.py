@@ -184,7 +184,8 @@ def test_counts_without_users(kg, tmp_path):
         summary = kg.ingest_logs(write(tmp_path / name, lines))
     assert summary["skipped"] == {"broken lines": 1, "seen before": 2}
     assert stored(kg)[2]["requests"].to_list() == [1800, 80]
-    assert kg.ingest_logs(keep_days=1)["requests"] == 940
+    from_a_wrong_clock = write(tmp_path / "tiles-2099-01-01.txt", ["0/0/0 1"])
+    assert kg.ingest_logs(from_a_wrong_clock, keep_days=1)["requests"] == 941
 
 
 def test_openstreetmaps_top_tiles_load(kg, shared):

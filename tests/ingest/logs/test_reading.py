@@ -177,11 +177,13 @@ def test_broken_rows_of_a_table_are_counted(tmp_path):
 
 
 @given(
-    st.lists(st.binary(max_size=80) | st.integers(1, 150).map(lambda n: line("::2").encode()[:n])),
+    st.lists(st.binary(max_size=80) | st.integers(1, 150), max_size=8),
     st.sampled_from(["combined", "json", "table"]),
 )
 def test_junk_never_costs_a_good_line(tmp_path_factory, junk, kind):
     *header, good = FILES[kind][0].encode().split(b"\n")
+    another = good.replace(b"203.0.113.7", b"::2")
+    junk = [another[:each] if isinstance(each, int) else each for each in junk]
     path = tmp_path_factory.mktemp("junk") / "log"
     path.write_bytes(b"\n".join([*header, good, *junk, good]))
     assert [row for row in read(path) if row[0] == VISITOR] == EXPECTED * 2

@@ -11,8 +11,9 @@ from urbankg.analytics.interests.sampling import on_globe, points_in
 from urbankg.embeddings.vectors import positions
 from urbankg.kg.evidence import CATEGORY_LEVELS
 
-BLUR_TILES, LEAST_BLUR = 0.35, 25  # how exactly a log places a target: in tiles, and in metres
+BLUR_TILES, LEAST_BLUR = 0.45, 25  # how exactly a log places a target: in tiles, and in metres
 FAINT = 0.05  # a thing 2.5 blurs away, with nothing nearer, gets half of the attention
+WITHIN_SIGHT = 100  # POIs that share a visit; in a town centre the nearest 30 lie within the blur
 BATCH_NEIGHBOURS = 1_000_000
 
 
@@ -44,7 +45,9 @@ def surroundings_of(
     )
     is_large = visits["width"].to_numpy() > radius
     search = _Search(things, neighbours, radius)
-    batches = visits.filter(~is_large).iter_slices(max(BATCH_NEIGHBOURS // neighbours, 1))
+    batches = visits.filter(~is_large).iter_slices(
+        max(BATCH_NEIGHBOURS // max(neighbours, WITHIN_SIGHT), 1)
+    )
     parts = [[matrix @ spelling for matrix in search.around(batch)] for batch in batches]
     parts.append(_in_footprints(visits.filter(is_large), things, spelling, neighbours))
     order = np.argsort(np.argsort(is_large, kind="stable"))
@@ -71,9 +74,10 @@ class _Search:
 
     def around(self, visits: pl.DataFrame) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Counts and attention, with a column for each thing."""
-        points, ranks = on_globe(visits), range(1, self.neighbours + 1)
+        points, numbers = on_globe(visits), (max(self.neighbours, WITHIN_SIGHT), self.neighbours)
         distances, found = [], []
-        for rows, tree in self.trees:
+        for (rows, tree), number in zip(self.trees, numbers, strict=True):
+            ranks = range(1, number + 1)
             apart, place = tree.query(points, ranks, distance_upper_bound=self.radius, workers=-1)
             distances.append(apart)
             found.append(np.append(rows, 0)[place])

@@ -24,6 +24,7 @@ NAMES = {
     "method": "request_method method %m",
     "status": "status status_code downstreamstatus %s",
     "referrer": "http_referer http_referrer referer referrer request_referer domain http_origin",
+    "count": "count loads requests hits views",
     "z": "z zoom tilematrix level layer",
     "x": "x col column tilecol tile_x",
     "y": "y row tilerow tile_y",
@@ -45,7 +46,7 @@ _COMBINED = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" "%{X-Forward
 # Also takes what servers put before the client: a virtual host, or syslog's header.
 _COMBINED_START = rf"^(?:.*? )??(?<client>{_CLIENTS}) [^ ]+ [^ ]+ \[(?<time>[^\]]+)\] $"
 _LOOKS_COMBINED = re.compile(rb'(?m)^[^"\n]* \[[^\]\n]+\] "[A-Z]+ ')
-_LOOKS_JSON = re.compile(rb'(?m)^\W{0,3}\{\s*".*\}\s*$')
+_LOOKS_JSON = re.compile(rb'(?m)^\W{0,3}\{\s*"(?!.*(?:\[|\},)\s*\{).*\}\s*$')
 _COUNT_LINE = r"^(?<z>\d+)/(?<x>\d+)/(?<y>\d+)[ \t]+(?<count>\d+)\s*$"
 
 
@@ -55,7 +56,7 @@ def splitter_for(start: bytes, log_format: str | None) -> Splitter | None:
     if named and named not in ("combined", "common", "main", "json"):
         return _by_format(log_format or "")
     likeness = [len(kind.findall(start)) for kind in (_LOOKS_JSON, _LOOKS_COMBINED)]
-    if named == "json" or (not named and likeness[0] > likeness[1]):
+    if named == "json" or (not named and likeness[0] >= max(likeness[1], 1)):
         return partial(_split_json, keys=_json_keys(start))
     if named or likeness[1]:
         return _by_format(_COMBINED, start=_COMBINED_START)
@@ -156,7 +157,7 @@ def _json_keys(start: bytes) -> dict[str, str]:
 def _split_json(block: bytes, keys: dict[str, str]) -> pl.DataFrame:
     """Picks values by key: a parser of whole lines would stop at the first broken one."""
     lines = _lines(block)
-    whole = lines.str.strip_chars_end(", \t").str.ends_with("}")
+    whole = lines.str.strip_chars_end(",] \t").str.ends_with("}")
     values = lines.to_frame("line").select(
         *(pl.col("line").str.extract(_json_value(key)).alias(name) for name, key in keys.items()),
         whole=whole,

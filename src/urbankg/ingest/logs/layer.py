@@ -1,5 +1,6 @@
 """Appending logs to a layer of sessions, targets, tiles and domains."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -120,7 +121,9 @@ def _first_day(history: History, new: pl.DataFrame, how: Appending) -> int:
     first = how.drop_before or 0
     if how.keep_days:
         days = history.days("requests", "counts") | set((new["time"] // DAY).unique())
-        first = max(first, max(days, default=0) - how.keep_days + 1)
+        # One line from a clock that is years ahead must not push out every real day.
+        latest = max((day for day in days if day <= time.time() / DAY + 1), default=0)
+        first = max(first, latest - how.keep_days + 1)
     return first
 
 

@@ -60,19 +60,19 @@ def spelt(hashes: pl.Series) -> pl.Series:
 def domains(referrers: pl.Series) -> pl.Series:
     """The host of a URL, or a plain name as it is. A host that is an address is not kept.
 
-    >>> domains(pl.Series(["https://me:pw@Maps.org:81/a?key=1", "River", "http://[::1]"])).to_list()
-    ['maps.org', 'River', 'unknown']
+    >>> domains(pl.Series(["https://me:pw@Maps.org:81/a?key=1", "R&D", "http://[::1]"])).to_list()
+    ['maps.org', 'R&D', 'unknown']
     """
     text = pl.col("text").str.strip_chars()
     host = text.str.extract(r"^(?:[\w+.-]+://)?(?:[^/?#]*@)?([^/?#:;&=]*)").str.strip_chars(". ")
-    is_url = text.str.contains(r"://|^\S+\.\S+$")
+    is_url = text.str.contains(r"://|[?=@]|^\S+\.\S+$")
+    name = pl.when(is_url).then(host.str.to_lowercase()).otherwise(text)
     hidden = (
-        host.is_null()
-        | host.is_in(_ABSENT)
-        | host.str.contains(rf"{_SPELT_IPV4}|^\[")
-        | text.str.contains(r"^[0-9a-fA-F]*:[0-9a-fA-F]*:")
+        name.is_null()
+        | name.is_in(_ABSENT)
+        | name.str.contains(rf"{_SPELT_IPV4}|^\[")
+        | text.str.contains(r"(?:^|\s)[0-9a-fA-F]*:[0-9a-fA-F]*:")
     )
-    name = pl.when(is_url).then(host.str.to_lowercase()).otherwise(host)
     chosen = pl.when(hidden).then(pl.lit(UNKNOWN_DOMAIN)).otherwise(name)
     return referrers.to_frame("text").select(chosen).to_series()
 

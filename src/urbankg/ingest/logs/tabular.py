@@ -24,7 +24,6 @@ _TABLE_NAMES = {
     "time": "time",
     "date": "date day",
     "referrer": "domain app application",
-    "count": "count loads requests hits views",
 }
 _TITLES = {
     field: [
