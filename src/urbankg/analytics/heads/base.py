@@ -60,7 +60,7 @@ class ShareHead(MultiOutputMixin, RegressorMixin, BaseEstimator):
             for name in ("mean", "prior", *cls.STATE):
                 setattr(head, f"{name}_", np.asarray(arrays[name]))
             head.n_features_in_ = len(head.mean_)
-            sound = head._is_sound() and np.isfinite(head.predict(head.mean_[None])).all()
+            sound = head._is_sound() and _is_like(head.predict(head.mean_[None])[0], head.prior_)
         except (LookupError, TypeError, ValueError):
             sound = False
         if not sound:
@@ -79,6 +79,10 @@ class ShareHead(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _is_sound(self) -> bool:
         """Whether loaded arrays hold up in ways that one trial prediction would not show."""
         return True
+
+
+def _is_like(shares: np.ndarray, prior: np.ndarray) -> bool:
+    return shares.shape == prior.shape and bool(np.isfinite(shares).all())
 
 
 def _as_shares(amounts: ArrayLike, rows: int) -> np.ndarray:
