@@ -26,4 +26,4 @@ def link_same_places(graph: Graph) -> None:
         pairs = same_places([pois.filter(layer=source.name) for source in sources], tags)
     layer = Layer(LAYER, Kind.LINKS, inputs, summary={"pairs": pairs.height}, priority=0)
     graph.put(layer, edges={("POI", "SAME_AS", "POI"): pairs})
-    notice(f"{pairs.height:,} POIs repeat a place of another source, and count once.")
+    notice(f"POIs that repeat a place of another source, and count once: {pairs.height:,}.")

@@ -111,7 +111,9 @@ def _beside(pairs: pl.DataFrame, records: pl.DataFrame, known: pl.DataFrame) -> 
 
 def _scored(pairs: pl.DataFrame, reach: float, names: NameComparer) -> pl.DataFrame:
     """`source`, `target` and `score` of the pairs that may be one place."""
-    gap = (pl.col("gap") - pl.max_horizontal("radius", "radius_other")).clip(0)
+    # A point may stand anywhere on an outline, and independent offsets add as squares.
+    extent = 1.2 * pl.max_horizontal("radius", "radius_other")
+    gap = (pl.col("gap") ** 2 - extent**2).clip(0).sqrt()
     is_rare = pl.col("rare") & pl.col("rare_other") & (pl.col("words") == pl.col("words_other"))
     pairs = pairs.filter(
         gap <= pl.when(is_rare).then(reach * RARE_NAME_REACH).otherwise(reach),
