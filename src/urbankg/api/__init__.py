@@ -7,6 +7,7 @@ from urbankg.api.interests import InterestVerbs
 from urbankg.api.landcover import LandCoverVerbs
 from urbankg.api.landuse import LandUseVerbs
 from urbankg.api.osm import OsmVerbs
+from urbankg.api.parcels import ParcelVerbs
 from urbankg.api.queries import QueryVerbs
 from urbankg.api.sources import SourceVerbs
 
@@ -19,6 +20,7 @@ class KnowledgeGraph(
     ExchangeVerbs,
     EmbeddingVerbs,
     LandUseVerbs,
+    ParcelVerbs,
     LandCoverVerbs,
     InterestVerbs,
 ):

@@ -13,6 +13,7 @@ from urbankg.cli import (  # noqa: F401 (importing a module registers its comman
     landcover,
     landuse,
     osm,
+    parcels,
     queries,
     sources,
 )

@@ -7,10 +7,10 @@ import shapely
 from scipy import sparse
 
 from urbankg.analytics.features.sampling import points_in
+from urbankg.analytics.features.sites import Sites
 from urbankg.analytics.features.survey import Survey
 
 SAMPLE_SPACING = 60
-_BATCH = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def describe_polygons(survey: Survey, shapes: np.ndarray, *, most: int = 16) -> 
         polygons, local = np.unique(owner[rows], return_inverse=True)
         around[polygons] += _members(local, np.arange(len(rows)), len(polygons), len(rows)) @ part
     around /= np.bincount(owner)[:, None]
-    held = amounts_inside(survey, shapes)
+    held = amounts_inside(survey.sites, shapes)
     hectares = np.maximum(shapely.area(shapes), 100)[:, None] / 1e4
     form = shape_measures(shapes)
     names = [*map(str, survey.features), *(f"{c.name}: inside" for c in survey.channels), *form]
@@ -36,18 +36,25 @@ def describe_polygons(survey: Survey, shapes: np.ndarray, *, most: int = 16) -> 
     return Features(np.hstack(columns, dtype=np.float32), names)
 
 
-def amounts_inside(survey: Survey, shapes: np.ndarray) -> np.ndarray:
+def amounts_inside(sites: Sites, shapes: np.ndarray) -> np.ndarray:
     """The sum of each channel over the sites in each polygon, given in metres."""
-    sites, tree = survey.sites, shapely.STRtree(shapes)
+    polygon, site = points_inside(shapes, sites.xy)
+    return (_members(polygon, site, len(shapes), len(sites.xy)) @ sites.amounts).toarray()
+
+
+def points_inside(shapes: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ascending number of a polygon, and that of a point in it, for all such pairs."""
+    order = np.argsort(xy[:, 0], kind="stable")
+    x, y = xy[order].T.copy()
+    west, south, east, north = shapely.bounds(shapes).T
+    strips = zip(np.searchsorted(x, west), np.searchsorted(x, east), south, north, strict=True)
+    boxed = [a + np.flatnonzero((y[a:b] > low) & (y[a:b] < high)) for a, b, low, high in strips]
+    polygon = np.repeat(np.arange(len(shapes)), [len(points) for points in boxed])
+    point = np.concatenate([np.empty(0, int), *boxed])
     shapely.prepare(shapes)
-    held = sparse.csr_array((len(shapes), len(survey.channels)), dtype=np.float32)
-    for start in range(0, len(sites.xy), 10 * _BATCH):
-        xy = sites.xy[start : start + 10 * _BATCH]
-        site, polygon = tree.query(shapely.points(xy))
-        inside = shapely.contains_xy(shapes[polygon], *xy[site].T)
-        members = _members(polygon[inside], site[inside], len(shapes), len(xy))
-        held = held + members @ sites.amounts[start : start + len(xy)]
-    return held.toarray()
+    inside = shapely.contains_xy(shapes[polygon], x[point], y[point])
+    shapely.destroy_prepared(shapes)
+    return polygon[inside], order[point[inside]]
 
 
 def shape_measures(shapes: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,0 +1,1 @@
+"""The land-use class of whole polygons."""

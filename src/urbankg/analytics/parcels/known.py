@@ -1,0 +1,107 @@
+"""The parcels of a label set as examples: one outline and one class each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import shapely
+
+from urbankg.analytics.landcover.known import MAX_CLASSES, UNKNOWN
+from urbankg.analytics.landcover.known import _winners as winners
+from urbankg.errors import InputError, TooFewLabelsError
+from urbankg.geometry import Plane, shapes_of
+from urbankg.kg.graph import Graph
+from urbankg.kg.labels import LabelSet
+
+POINT_RADIUS = 30  # metres of ground that a labelled point speaks for
+MIN_PARCELS = 10
+_HOW_TO_GET_PARCELS = "Use a larger extract, or add parcels with `urbankg ingest landuse`."
+
+
+class Job(NamedTuple):
+    """Row numbers to learn from, and those to answer with what was learnt."""
+
+    examples: np.ndarray
+    questions: np.ndarray
+
+
+@dataclass(frozen=True)
+class Known:
+    """A parcel with shares has its largest class, and on a tie `UNKNOWN`.
+
+    `fine` numbers the label set's own classes, and `classes` numbers `names`, which are those
+    same classes or their groups. `merge` sums the former into the latter, and `grouping` the
+    latter into groups.
+    """
+
+    name: str
+    parcels: pl.DataFrame
+    plane: Plane
+    shapes: np.ndarray
+    names: list[str]
+    classes: np.ndarray
+    fine: np.ndarray
+    merge: np.ndarray
+    groups: list[str]
+    grouping: np.ndarray
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.classes != UNKNOWN
+
+    @property
+    def is_point(self) -> np.ndarray:
+        return self.parcels["area"].fill_null(0).to_numpy() == 0
+
+
+def read_known(graph: Graph, name: str | None, *, groups: bool = False) -> Known:
+    try:
+        labels = LabelSet.read(graph, name)
+    except TooFewLabelsError:
+        raise TooFewLabelsError(
+            f"The graph has no known land use to learn from. {_HOW_TO_GET_PARCELS}"
+        ) from None
+    if len(labels.classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels {labels.name!r} have {len(labels.classes)} classes, and `classify` takes "
+            f"up to {MAX_CLASSES}. Check that --class-column named the right column."
+        )
+    if groups and not any(labels.groups):
+        raise InputError(
+            f"The classes of {labels.name!r} have no groups. Leave out --groups, or give them "
+            "groups with `urbankg ingest landuse --classes`."
+        )
+    group_names, grouping = labels.group_matrix()
+    names, merge = labels.classes, np.eye(len(labels.classes))
+    if groups:
+        names, merge, grouping = group_names, grouping, np.eye(len(group_names))
+    columns = ("key", "name", "lon", "lat", "area", "geometry")
+    parcels = graph.nodes("Parcel", columns, layers=[labels.name])
+    plane, shapes = Plane.of(parcels), shapes_of(parcels)
+    points = shapely.get_dimensions(shapes) == 0
+    shapes[points] = plane.to_degrees(
+        shapely.buffer(plane.to_metres(shapes[points]), POINT_RADIUS, quad_segs=3)
+    )
+    classes = winners(labels.shares @ merge)
+    # With shares, the largest class need not be in the largest group.
+    fine = (labels.shares * merge.T[classes]).argmax(axis=1)
+    known = Known(
+        labels.name, parcels, plane, shapes, names, classes, fine, merge, group_names, grouping
+    )
+    _check_variety(known)
+    return known
+
+
+def _check_variety(known: Known) -> None:
+    seen = np.unique(known.classes[known.labelled])
+    if (count := known.labelled.sum()) < MIN_PARCELS:
+        raise TooFewLabelsError(
+            f"Only {count} parcels of {known.name!r} have one largest class, and it takes "
+            f"{MIN_PARCELS} to learn from. {_HOW_TO_GET_PARCELS}"
+        )
+    if len(seen) == 1:
+        raise TooFewLabelsError(
+            f"Every parcel of {known.name!r} is {known.names[seen[0]]!r}, so there is nothing to "
+            "tell apart. Add parcels of other classes with `urbankg ingest landuse`."
+        )

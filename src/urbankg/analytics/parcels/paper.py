@@ -1,0 +1,114 @@
+"""The method of the paper on land use at scale: word2vec of tags, TF-IDF and a random forest."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.ensemble import RandomForestClassifier
+
+from urbankg.analytics.parcels.answers import Answers
+from urbankg.analytics.parcels.known import Job, Known
+from urbankg.analytics.parcels.outlines import read_lines
+from urbankg.embeddings.pooling import polygon_vectors
+from urbankg.embeddings.tag_space import Blocks, tag_space
+from urbankg.embeddings.vectors import TagSpace
+from urbankg.errors import TooFewLabelsError
+from urbankg.geometry import repair, shape_columns
+from urbankg.kg.evidence import Evidence
+
+OBJECTS = {"pois": "pois", "all": "pois,buildings,roads"}
+AGGREGATION_METRES = 30
+MAX_EXAMPLES = 50_000
+TREES = 100
+
+
+@dataclass(frozen=True)
+class Configuration:
+    objects: str = "all"
+    aggregate: bool = False
+    filtered: bool = False
+
+    def __str__(self) -> str:
+        """As table 5 words it."""
+        sample = "filtered sample" if self.filtered else "all sample"
+        scale = f"agg{AGGREGATION_METRES}" if self.aggregate else "no agg"
+        return f"{sample}, {scale}, {'poi' if self.objects == 'pois' else 'all feature'}"
+
+
+CONFIGURATIONS = [Configuration(*row) for row in product(OBJECTS, (False, True), (False, True))]
+
+
+class TagVectors:
+    """Learns each of the two tag spaces at most once."""
+
+    def __init__(self, evidence: Evidence, blocks: Blocks, *, seed: int) -> None:
+        self._evidence, self._blocks, self._seed = evidence, blocks, seed
+        self._spaces: dict[str, TagSpace] = {}
+
+    def of(self, shapes: np.ndarray, objects: str) -> tuple[np.ndarray, np.ndarray]:
+        """A vector for each polygon, and the number of objects in it."""
+        kinds = OBJECTS[objects]
+        if objects not in self._spaces:
+            self._spaces[objects] = tag_space(
+                self._evidence,
+                "word2vec",
+                corpus="blocks",
+                blocks=self._blocks,
+                objects=kinds,
+                seed=self._seed,
+            )
+        return polygon_vectors(self._evidence, shapes, self._spaces[objects], objects=kinds)
+
+
+def usable(known: Known, counts: np.ndarray, configuration: Configuration) -> np.ndarray:
+    """Which parcels are samples. The filter keeps those with more than one object inside."""
+    kept = known.labelled & ((counts[: len(known.shapes)] > 1) | (not configuration.filtered))
+    if kept.sum() < 2:
+        raise TooFewLabelsError(
+            f"Fewer than two parcels of {known.name!r} are left for the configuration "
+            f"'{configuration}'. Use a larger extract, or leave out --filtered."
+        )
+    return kept
+
+
+def answer(vectors: np.ndarray, known: Known, jobs: list[Job], *, seed: int) -> Answers:
+    answers = Answers.blank(len(vectors), len(known.names))
+    for examples, questions in jobs:
+        examples = np.random.default_rng(seed).permutation(examples)[:MAX_EXAMPLES]
+        forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=seed)
+        # Threads would add up the trees' votes in a different order each time.
+        forest.fit(vectors[examples], known.classes[examples]).set_params(n_jobs=1)
+        votes = forest.predict_proba(vectors[questions])
+        answers.probabilities[np.ix_(questions, forest.classes_)] = votes
+    return replace(answers, chosen=answers.probabilities.argmax(axis=1))
+
+
+def aggregated(known: Known, evidence: Evidence) -> tuple[Known, np.ndarray]:
+    """Parcels of one class within 30 m joined, unless a main road runs between them.
+
+    Also returns the number of each parcel's aggregate.
+    """
+    shapes = repair(known.plane.to_metres(known.shapes))
+    a, b = shapely.STRtree(shapes).query(shapes, "dwithin", AGGREGATION_METRES)
+    alike = (a < b) & (known.classes[a] == known.classes[b]) & known.labelled[a]
+    a, b = a[alike], b[alike]
+    roads = shapely.STRtree(read_lines(evidence, known.plane)["main roads"])
+    parted, _ = roads.query(shapely.shortest_line(shapes[a], shapes[b]), "crosses")
+    a, b = np.delete(a, parted), np.delete(b, parted)
+    links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(len(shapes),) * 2)
+    _, whole = connected_components(links, directed=False)
+    order = np.argsort(whole, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(whole[order])) + 1)
+    joined = np.array([shapely.union_all(known.shapes[rows]) for rows in members])
+    first = np.array([rows[0] for rows in members])
+    merged = replace(
+        known,
+        parcels=shape_columns(joined),
+        shapes=joined,
+        classes=known.classes[first],
+        fine=known.fine[first],
+    )
+    return merged, whole

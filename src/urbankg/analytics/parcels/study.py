@@ -1,0 +1,111 @@
+"""Classifying new polygons, or the known parcels fold by fold, with either model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from urbankg.analytics.folds import Folds, random_folds, spatial_folds
+from urbankg.analytics.parcels import auto, paper
+from urbankg.analytics.parcels.answers import Answers
+from urbankg.analytics.parcels.known import Job, Known
+from urbankg.analytics.parcels.scores import scores
+from urbankg.embeddings.tag_space import Blocks
+from urbankg.errors import TooFewLabelsError
+from urbankg.kg.evidence import Evidence
+from urbankg.progress import track
+
+SPLITS = ("spatial", "random")
+RANDOM_FOLDS = 10  # as in the paper
+
+Model = Callable[[list[Job]], Answers]
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """`support` counts the examples of each parcel's own class that its model learnt from."""
+
+    answers: Answers
+    fold: np.ndarray
+    support: np.ndarray
+    scores: dict[str, Any]
+
+
+class Study:
+    """A `configuration` asks for the paper's method, and None for the default model."""
+
+    def __init__(self, evidence: Evidence, known: Known, blocks: Blocks, *, seed: int) -> None:
+        self._evidence, self._known, self._seed = evidence, known, seed
+        self._vectors = paper.TagVectors(evidence, cache(blocks), seed=seed)
+        self._aggregated = cache(lambda: paper.aggregated(known, evidence))
+
+    def classify(self, shapes: np.ndarray, configuration: paper.Configuration | None) -> Answers:
+        known, _ = self._samples(configuration)
+        model, usable = self._model(known, np.concatenate([known.shapes, shapes]), configuration)
+        asked = len(usable) + np.arange(len(shapes))
+        return model([Job(np.flatnonzero(usable), asked)]).of(asked)
+
+    def cross_validate(self, configuration: paper.Configuration | None, split: str) -> OutOfFold:
+        """Scores are of the samples, and a parcel gets the answer for the sample that it is in."""
+        known, sample = self._samples(configuration)
+        model, usable = self._model(known, known.shapes, configuration)
+        folds = self._folds(known.parcels, split)
+        jobs = [
+            Job(np.flatnonzero(usable & ~held), np.flatnonzero(held))
+            for held in (folds.fold == fold for fold in range(folds.count))
+        ]
+        if not all(len(job.examples) for job in jobs):
+            raise TooFewLabelsError(
+                f"The parcels of {known.name!r} that can be learnt from lie on one spot, so none "
+                "can be held out. Use a larger extract."
+            )
+        answers = model(jobs)
+        observed, chosen = known.classes[usable], answers.chosen[usable]
+        summary = {"split": split, "folds": folds.count, "block_metres": round(folds.block_metres)}
+        summary |= scores(observed, chosen, known.names)
+        if 1 < len(known.groups) < len(known.names):
+            group = known.grouping.argmax(axis=1)
+            summary["groups"] = scores(group[observed], group[chosen], known.groups)
+        seen = np.array(
+            [np.bincount(known.classes[rows], minlength=len(known.names)) for rows, _ in jobs]
+        )
+        support = np.where(known.labelled, seen[folds.fold, known.classes], 0)
+        return OutOfFold(answers.of(sample), folds.fold[sample], support[sample], summary)
+
+    def compare(self, split: str) -> pl.DataFrame:
+        """Table 5 of the paper, and a row each for the default model and the majority class."""
+        rows = []
+        for configuration in track([*paper.CONFIGURATIONS, None], "Comparing the configurations"):
+            found = self.cross_validate(configuration, split).scores
+            row = {name: found[name] for name in ("parcels", "macro_f1", "accuracy")}
+            row |= {f"f1_{name}": of["f1"] for name, of in found["classes"].items()}
+            rows.append({"configuration": str(configuration or "auto"), **row})
+        majority = {name: found["majority"][name] for name in ("macro_f1", "accuracy")}
+        rows.append({"configuration": "majority class", "parcels": found["parcels"], **majority})
+        return pl.DataFrame(rows)
+
+    def _samples(self, configuration: paper.Configuration | None) -> tuple[Known, np.ndarray]:
+        if configuration and configuration.aggregate:
+            return self._aggregated()
+        return self._known, np.arange(len(self._known.shapes))
+
+    def _model(
+        self, known: Known, shapes: np.ndarray, configuration: paper.Configuration | None
+    ) -> tuple[Model, np.ndarray]:
+        """A function that does jobs on these shapes, and the parcels that it may learn from."""
+        if configuration is None:
+            return partial(
+                auto.answer, self._evidence, known, shapes, seed=self._seed
+            ), known.labelled
+        vectors, counts = self._vectors.of(shapes, configuration.objects)
+        model = partial(paper.answer, vectors, known, seed=self._seed)
+        return model, paper.usable(known, counts, configuration)
+
+    def _folds(self, parcels: pl.DataFrame, split: str) -> Folds:
+        """They depend on where the parcels are, never on their classes."""
+        if split == "spatial":
+            return spatial_folds(parcels, seed=self._seed)
+        return random_folds(np.ones(parcels.height, bool), seed=self._seed, count=RANDOM_FOLDS)

@@ -1,0 +1,190 @@
+"""The land-use class of whole polygons."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from urbankg.api.base import GraphAccess
+from urbankg.errors import InputError
+from urbankg.files import PathLike
+from urbankg.kg.evidence import Evidence
+from urbankg.kg.frames import to_geoframe
+from urbankg.kg.graph import Graph
+from urbankg.kg.layers import Kind, Layer
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
+
+    from urbankg.analytics.parcels.known import Known
+    from urbankg.analytics.parcels.paper import Configuration
+    from urbankg.analytics.parcels.study import Study
+
+MODELS = ("auto", "word2vec-forest")
+MIN_CONTRADICTION = 0.5
+
+
+class ParcelVerbs(GraphAccess):
+    def classify(
+        self,
+        polygons: Any = None,
+        *,
+        model: str = "auto",
+        groups: bool = False,
+        labels: str | None = None,
+        objects: str | None = None,
+        aggregate: bool = False,
+        filtered: bool = False,
+        split: str | None = None,
+        id: str | None = None,
+        layer: str | None = None,
+        crs: Any = None,
+        encoding: str | None = None,
+        name: str | None = None,
+        out: PathLike | None = None,
+        review: PathLike | None = None,
+        seed: int = 0,
+    ) -> "gpd.GeoDataFrame":
+        """The `predicted` class of each of `polygons` (a file or a frame), and its `probability`.
+
+        Without polygons, the label set's own parcels are classified out-of-fold and stored, and
+        `attrs` has the scores. `objects`, `aggregate` and `filtered` configure the published
+        method, `model="word2vec-forest"`. `out` gets the result, and `review` its `review_list`.
+        """
+        from urbankg.report.tables import write_table
+
+        configuration = _configuration(model, objects, aggregate, filtered)
+        _check_targets(polygons, out, review)
+        if polygons is None:
+            _refuse("a file of polygons", id=id, layer=layer, crs=crs, encoding=encoding)
+            result = self._classify_own(configuration, labels, groups, _split(split), name, seed)
+        else:
+            from urbankg.ingest.shapes import read_shapes
+
+            _refuse("the graph's own parcels", split=split, name=name, review=review)
+            asked = read_shapes(polygons, id=id, layer=layer, crs=crs, encoding=encoding)
+            result = self._classify_others(asked, configuration, labels, groups, seed)
+        if out is not None:
+            write_table(result, out)
+        if review is not None:
+            write_table(self.review_list(result), review)
+        return result
+
+    @staticmethod
+    def review_list(parcels: "gpd.GeoDataFrame") -> "gpd.GeoDataFrame":
+        """Those of `classify()`'s parcels that the evidence contradicts, the clearest first."""
+        if "contradiction" not in parcels:
+            raise InputError("Only mapped parcels can be reviewed. Pass the result of classify().")
+        doubted = parcels[parcels["contradiction"] >= MIN_CONTRADICTION].drop(columns="fold")
+        return doubted.sort_values("contradiction", ascending=False, kind="stable")
+
+    def compare_classifiers(
+        self,
+        *,
+        groups: bool = False,
+        labels: str | None = None,
+        split: str | None = None,
+        out: PathLike | None = None,
+        seed: int = 0,
+    ) -> "pd.DataFrame":
+        """Out-of-fold F-scores of the published method's eight configurations and the default."""
+        from urbankg.report.tables import write_table
+
+        split = _split(split)
+        if out is not None and Path(out).suffix.lower() not in (".csv", ".json", ".parquet"):
+            raise InputError(f"{out}: the comparison is a table. Use .csv, .json or .parquet.")
+        with self.reading() as graph:
+            _, study = _study(graph, labels, groups, seed)
+            table = study.compare(split).to_pandas().set_index("configuration")
+        if out is not None:
+            write_table(table, out)
+        return table
+
+    def _classify_own(
+        self,
+        configuration: "Configuration | None",
+        labels: str | None,
+        groups: bool,
+        split: str,
+        name: str | None,
+        seed: int,
+    ) -> "gpd.GeoDataFrame":
+        from urbankg.analytics.parcels.results import parcel_rows, put_classes
+
+        with self.transaction() as graph:
+            known, study = _study(graph, labels, groups, seed)
+            found = study.cross_validate(configuration, split)
+            rows = parcel_rows(known, found)
+            settings = {"model": str(configuration or "auto"), "groups": groups, "seed": seed}
+            name = name or graph.free_name("classes", Kind.CLASSES)
+            layer = Layer(name, Kind.CLASSES, (known.name,), settings, found.scores)
+            put_classes(graph, layer, rows)
+        result = to_geoframe(rows)
+        result.attrs = found.scores
+        return result
+
+    def _classify_others(
+        self,
+        asked: "gpd.GeoDataFrame",
+        configuration: "Configuration | None",
+        labels: str | None,
+        groups: bool,
+        seed: int,
+    ) -> "gpd.GeoDataFrame":
+        import geopandas as gpd
+
+        from urbankg.analytics.parcels.results import predicted_columns
+
+        shapes = asked.geometry.to_numpy()
+        with self.reading() as graph:
+            known, study = _study(graph, labels, groups, seed)
+            answers = study.classify(shapes, configuration)
+        table = predicted_columns(answers, known.names).to_pandas().set_index(asked.index)
+        return gpd.GeoDataFrame(table, geometry=shapes, crs=4326)
+
+
+def _study(graph: Graph, labels: str | None, groups: bool, seed: int) -> tuple["Known", "Study"]:
+    from urbankg.analytics.parcels.known import read_known
+    from urbankg.analytics.parcels.study import Study
+    from urbankg.ingest.blocks import nested_blocks
+
+    known = read_known(graph, labels, groups=groups)
+    evidence = Evidence(graph, labels=labels)
+    return known, Study(evidence, known, lambda: nested_blocks(graph), seed=seed)
+
+
+def _configuration(
+    model: str, objects: str | None, aggregate: bool, filtered: bool
+) -> "Configuration | None":
+    from urbankg.analytics.parcels.paper import OBJECTS, Configuration
+    from urbankg.embeddings.options import one_of
+
+    if one_of("model", model, MODELS) == "auto":
+        _refuse("--model word2vec-forest", objects=objects, aggregate=aggregate, filtered=filtered)
+        return None
+    return Configuration(one_of("objects", objects or "all", OBJECTS), aggregate, filtered)
+
+
+def _split(split: str | None) -> str:
+    from urbankg.analytics.parcels.study import SPLITS
+    from urbankg.embeddings.options import one_of
+
+    return one_of("split", split or "spatial", SPLITS)
+
+
+def _refuse(use: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value not in (None, False):
+            raise InputError(f"--{name} applies only to {use}. Leave it out.")
+
+
+def _check_targets(polygons: Any, out: PathLike | None, review: PathLike | None) -> None:
+    from urbankg.report.tables import check_format
+
+    targets = [Path(path).expanduser().resolve() for path in (out, review) if path is not None]
+    for target in targets:
+        check_format(target)
+    if len(set(targets)) < len(targets):
+        raise InputError(f"--out and --review both name {out}. Give each its own file.")
+    if isinstance(polygons, str | os.PathLike) and Path(polygons).expanduser().resolve() in targets:
+        raise InputError(f"{polygons} holds the polygons to classify. Give --out another name.")
