@@ -17,8 +17,9 @@ from urbankg.kg.neo4j_schema import POINT_PROPERTY, vector_label
 from urbankg.kg.schema import Edge
 from urbankg.progress import stage
 
-NODE_BATCH = 10_000
-EDGE_BATCH = 50_000
+# All writers together then hold under 150 MB of the server's heap.
+NODE_BATCH = 5_000
+EDGE_BATCH = 20_000
 BATCH_BYTES = 4 << 20
 WRITERS = 3
 

@@ -71,8 +71,9 @@ class Server:
         try:
             yield
         except Neo4jError as error:
+            fix = ". Give Neo4j a larger heap (NEO4J_HEAP)." if "Memory" in str(error.code) else ""
             raise StoreError(
-                f"The graph at {self.address} could not be {verb}: {error.message}"
+                f"The graph at {self.address} could not be {verb}: {error.message}{fix}"
             ) from None
         except (DriverError, OSError):
             raise StoreError(
