@@ -124,13 +124,14 @@ def main() -> None:
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
     parser.add_argument("shared", type=Path, help="the folder of sample data")
+    parser.add_argument("--extract", type=Path, help="another city than Aachen")
     parser.add_argument("--copies", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--no-recipe", action="store_true")
     given = parser.parse_args()
     sides = ["urbankg"] if given.no_recipe else ["recipe", "urbankg"]
     with tempfile.TemporaryDirectory() as scratch:
-        extract = given.shared / "data" / "osm" / "aachen.osm.pbf"
+        extract = given.extract or given.shared / "data" / "osm" / "aachen.osm.pbf"
         if given.copies > 1:
             enlarge = [sys.executable, given.shared / "judge" / "enlarge.py", extract]
             extract = Path(scratch, "copies.osm.pbf")
