@@ -17,6 +17,7 @@ import time
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,14 +28,24 @@ from urbankg.embeddings.kr_ear import KREAR, ranking
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table
 
 GOAL = 0.25
-OURS = {"race": {"dimensions": 64}, "city": {"dimensions": 64, "learning_rate": 0.6}}
-# The best of those tried; docs/embeddings.md gives the ranges. All use L1, NSSA and Adam.
+OURS = {"race": {"dimensions": 48}, "city": {"dimensions": 64, "learning_rate": 0.6}}
+
+
+class TransESettings(NamedTuple):
+    """With the self-adversarial loss, Adam, batches of 4,096 and no limit on vectors' lengths."""
+
+    dimensions: int
+    norm: int
+    negatives: int
+    rate: float
+    margin: float
+    temperature: float
+
+
+# The best of those tried; docs/embeddings.md gives the ranges.
 RIVALS = {
-    "race": [{"dimensions": 64, "negatives": 10, "rate": 0.015, "margin": 6}],
-    "city": [
-        {"dimensions": 64, "negatives": 10, "rate": 0.02, "margin": 9},
-        {"dimensions": 64, "negatives": 4, "rate": 0.05, "margin": 9},
-    ],
+    "race": [TransESettings(100, 2, 8, 0.02, 4, 3), TransESettings(128, 1, 4, 0.012, 12, 1)],
+    "city": [TransESettings(64, 1, 10, 0.02, 9, 1), TransESettings(64, 2, 8, 0.02, 4, 3)],
 }
 
 
@@ -61,7 +72,7 @@ class Race:
 
         return self._run(goal, lambda: model.fit(self.train, after_epoch=after_epoch))
 
-    def rival(self, goal: float, settings: dict) -> list[tuple[float, float]]:
+    def rival(self, goal: float, settings: TransESettings) -> list[tuple[float, float]]:
         from pykeen.models import TransE
         from pykeen.training import SLCWATrainingLoop
         from pykeen.training.callbacks import TrainingCallback
@@ -74,29 +85,35 @@ class Race:
         class Record(TrainingCallback):
             def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: object) -> None:
                 parts = self.model.entity_representations, self.model.relation_representations
-                race._record(*(part[0]().detach() for part in parts), 1)
+                race._record(*(part[0]().detach() for part in parts), settings.norm)
 
         def train(factory: CoreTriplesFactory, epochs: int, callbacks: object) -> None:
             model = TransE(
                 triples_factory=factory,
-                embedding_dim=settings["dimensions"],
+                embedding_dim=settings.dimensions,
+                scoring_fct_norm=settings.norm,
                 entity_constrainer=None,
                 loss="nssa",
-                loss_kwargs={"margin": settings["margin"]},
+                loss_kwargs={
+                    "margin": settings.margin,
+                    "adversarial_temperature": settings.temperature,
+                },
                 random_seed=0,
             )
             SLCWATrainingLoop(
                 model=model,
                 triples_factory=factory,
                 optimizer="adam",
-                optimizer_kwargs={"lr": settings["rate"], "fused": True},
-                negative_sampler_kwargs={"num_negs_per_pos": settings["negatives"]},
+                optimizer_kwargs={"lr": settings.rate, "fused": True},
+                negative_sampler_kwargs={"num_negs_per_pos": settings.negatives},
                 automatic_memory_optimization=False,
             ).train(factory, epochs, 4096, use_tqdm=False, pin_memory=False, callbacks=callbacks)
 
         train(few, 1, None)
-        gc.freeze()  # PyKEEN collects garbage after each epoch, which would cost it most of a small one
-        return self._run(goal, lambda: train(whole, 100_000, Record()))
+        gc.freeze()  # or PyKEEN's collection of garbage would take longer than a small epoch
+        curve = self._run(goal, lambda: train(whole, 100_000, Record()))
+        gc.unfreeze()
+        return curve
 
     def _run(self, goal: float, train) -> list[tuple[float, float]]:
         self.goal, self.curve, self.spent, self.resumed = goal, [], 0.0, self.clock()

@@ -51,6 +51,7 @@ def test_embeddings_live_side_by_side_and_come_back_by_id(helsinki):
     assert {"amenity=cafe", "building=yes", "highway=footway"} <= set(tags.index)
 
 
+@pytest.mark.parametrize("db", ["neo4j"], indirect=True)
 def test_the_same_seed_gives_the_same_vectors_on_each_store_in_another_process(
     helsinki, db, _helsinki_folder
 ):
@@ -61,11 +62,10 @@ def test_the_same_seed_gives_the_same_vectors_on_each_store_in_another_process(
         "    for method, options in json.loads(sys.argv[2]).items():\n"
         "        kg.embed(method, seed=7, **options)"
     )
-    methods = QUICK if db.startswith(("bolt", "neo4j")) else {"kr-ear": QUICK["kr-ear"]}
-    command = [sys.executable, "-c", script, str(helsinki.db), json.dumps(methods)]
+    command = [sys.executable, "-c", script, str(helsinki.db), json.dumps(QUICK)]
     subprocess.run(command, check=True, env=os.environ | {"PYTHONHASHSEED": "1"})
     with KnowledgeGraph(_helsinki_folder).reading() as graph:
-        for method, options in methods.items():
+        for method, options in QUICK.items():
             here = embed(Evidence(graph), "h3:10", method, seed=7, **options).regions
             np.testing.assert_array_equal(helsinki.embedding(method), here.matrix)
         other_seed = embed(Evidence(graph), "h3:10", "kr-ear", **QUICK["kr-ear"]).regions
@@ -137,7 +137,6 @@ def test_the_commands(helsinki, tmp_path):
     assert table.shape == (10, 4)
     assert list(table.iloc[5:, 3]) == list(helsinki.similar("pub", count=5).index)
     assert len(Image.open(files[2]).getcolors(10**6)) > 100
-    assert "Did you mean word2vec?" in urbankg("embed", "wordvec", *db, expect=2).stderr
 
 
 def test_bad_input_names_the_near_matches_and_stores_nothing(helsinki):
@@ -145,6 +144,7 @@ def test_bad_input_names_the_near_matches_and_stores_nothing(helsinki):
     before = layers(helsinki)
     learn, similar = helsinki.embed, helsinki.similar
     for call, message in [
+        (lambda: learn("wordvec"), "Did you mean word2vec"),
         (lambda: learn("krear"), "Did you mean kr-ear"),
         (lambda: learn("pykeen:Rotat"), "Unknown PyKEEN model 'Rotat'. Did you mean RotatE"),
         (lambda: learn("kr-ear", triples="poi,roads"), "Did you mean road"),

@@ -15,14 +15,17 @@ CONTEXT_SMOOTHING = 0.75  # word2vec's exponent, which keeps rare contexts from 
 
 
 def factorise(corpus: Corpus, *, dimensions: int, seed: int) -> np.ndarray:
-    """One row for each word. Dimensions beyond the number of words are zero."""
+    """One row for each word."""
     pairs = corpus.pairs()
     if not pairs.nnz:
         raise TooSmallError("no two objects lie near each other", "neighbours")
     rank = min(dimensions, len(corpus.words))
     profiles = unit_rows(positive_pmi(pairs))
     _, _, axes = randomized_svd(profiles, rank, n_iter=4, random_state=seed)
-    return np.pad(profiles @ axes.T, [(0, 0), (0, dimensions - rank)]).astype(np.float32)
+    # A rotation keeps every cosine and spreads the weak axes over all columns. A model that
+    # standardises its columns would otherwise blow their noise up.
+    rotation, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(dimensions, rank)))
+    return (profiles @ axes.T @ rotation.T).astype(np.float32)
 
 
 def positive_pmi(pairs: sparse.csr_array) -> sparse.csr_array:

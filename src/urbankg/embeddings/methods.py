@@ -33,7 +33,7 @@ METHODS: dict[str, dict[str, Any]] = {
         **_TRIPLES,
         "dimensions": 64,
         "norm": 2,
-        "epochs": 30,
+        "epochs": 20,
         "learning_rate": 0.3,
         "batch_size": 2048,
         "negatives": 128,
