@@ -44,7 +44,7 @@ def put_pois(
         summary["provider"] = ", ".join(each.name for each in known)
         summary["attribution"] = ", ".join(each.attribution for each in known)
     # Loading a newer file must not undo the user's corrections.
-    earlier = graph.layers.get(intake.layer)
+    earlier = (graph.removed | graph.layers).get(intake.layer)
     kept = earlier.settings.get("corrections", {}) if earlier else {}
     settings = {"files": intake.files, "corrections": kept}
     layer = Layer(intake.layer, Kind.POIS, settings=settings, summary=summary)
