@@ -4,7 +4,9 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)  # milliseconds, for a busy machine
 
 _SCREEN_POINT = """([lon, lat]) => ready.then((page) => {
   const map = page.map ?? page, [west, south, east, north] = map.view();

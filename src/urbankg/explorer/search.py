@@ -64,7 +64,7 @@ class Finder:
         }
 
     def tagged(self, tag: str, centre: float) -> dict[str, Any]:
-        """The POIs with a tag or category, or with one below it."""
+        """The POIs with a tag, a key or a category, or with a category below it."""
         wanted = self._tagged.filter(tag=tag)
         return _packed(self._pois.join(wanted, on="id", how="semi", maintain_order="left"), centre)
 
@@ -77,7 +77,9 @@ class Finder:
 
 def _with_ancestors(graph: Graph, tagged: pl.DataFrame) -> pl.DataFrame:
     own = graph.edges(("POI", "HAS_CATEGORY", "Category")).select(id="source", tag="target")
-    is_a = pl.concat(graph.edges((label, "IS_A", label)) for label in ("Tag", "Category"))
+    # A tag leads only to its key: IS_A would make every pizza stand a restaurant.
+    keys = graph.nodes("Tag", ["key"]).select(source="id", target="key").drop_nulls()
+    is_a = pl.concat([keys, graph.edges(("Category", "IS_A", "Category"))])
     tagged = pl.concat([tagged, own])
     reached = step = tagged.select("tag").unique().with_columns(target="tag")
     while not step.is_empty():

@@ -9,6 +9,7 @@ import geopandas as gpd
 from urbankg.files import PathLike
 from urbankg.kg.graph import Graph
 from urbankg.progress import stage
+from urbankg.report import OUTPUT_FILES
 from urbankg.report.context import Context, place_name
 from urbankg.report.document import report_page
 from urbankg.report.geopackage import write_geopackage
@@ -16,7 +17,6 @@ from urbankg.report.maps import StaticMap
 from urbankg.report.tables import write_json
 from urbankg.report.themes import Theme, result_themes
 
-OUTPUT_FILES = ("regions.gpkg", "metrics.json", "map.png", "report.html")
 
 
 def write_outputs(

@@ -7,7 +7,7 @@ const NODE_COLOURS = {
 };
 const STRETCH = 1.85; // captions are wide, so the layout is too
 const GAP = 44;
-const CAPTION_LENGTH = 17;
+const CAPTION_LENGTH = 19;
 
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
