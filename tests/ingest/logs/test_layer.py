@@ -94,8 +94,7 @@ def test_appending_in_any_order_is_like_loading_at_once(rows, cut, overlap):
         history = History()
         for part in filter(None, parts):
             history.add_requests(requests_of(part), set(), gap=30, max_requests=100)
-        kinds = ("sessions", "targets", "demand")
-        return [sorted(pl.concat(history.read(kind)).rows()) for kind in kinds]
+        return {name: pl.read_parquet(data).rows() for name, data in history.files.items()}
 
     assert loaded(rows[cut:], rows[: cut + overlap]) == loaded(rows)
 

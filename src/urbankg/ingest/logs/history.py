@@ -74,7 +74,9 @@ class History:
         """Redo the days around these requests and the `changed` ones; count the new requests."""
         arrived = set(new.select(_DAY.unique()).to_series())
         redone = _with_neighbours(changed | arrived) & (arrived | self.days("requests"))
-        known = pl.concat([new.clear(), *self.read("requests", _with_neighbours(redone))])
+        stored = self.read("requests", _with_neighbours(redone))
+        known = pl.concat([new.clear(), *(rows.cast(REQUEST) for rows in stored)])
+        del stored
         before = known.height
         # A request that is read again takes its new domain, so that a wrong --domain can be mended.
         if not arrived.isdisjoint(self.days("requests")):
@@ -101,15 +103,15 @@ class History:
         tables = (
             requests.select(REQUEST.names()),
             begun.drop("session"),
-            targets.join(owners, on="session").drop("session"),
-            demand.with_columns(pl.col("domain").cast(pl.String), pl.col("requests").cast(int)),
+            targets.join(owners, on="session", maintain_order="left").drop("session"),
+            demand.cast({"requests": pl.Int64}).sort("domain", "tile"),
         )
         for part, rows in zip(_PARTS_OF_A_DAY, tables, strict=True):
             self._write(f"{part}/{day}", rows)
 
     def _write(self, name: str, rows: pl.DataFrame) -> None:
         file = io.BytesIO()
-        rows.write_parquet(file, compression_level=1, statistics=False)
+        rows.cast({"domain": pl.String}).write_parquet(file, compression_level=1, statistics=False)
         self.files[name] = file.getvalue()
 
 

@@ -77,8 +77,12 @@ def cut_sessions(
 def _bursts(requests: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     """Ranks pack a whole request into 64 bits, and plain integers sort far faster than rows."""
     visitors, order = ranks(requests["visitor"])
-    domains = requests["domain"].unique()
-    persons, order = ranks(_pair(order, requests["domain"].to_physical().to_numpy()))
+    # By name, as the codes of categories depend on which thread met them first.
+    domains = requests["domain"].unique().sort()
+    codes = domains.to_physical().to_numpy()
+    by_name = np.zeros(codes.max(initial=0) + 1, np.uint32)
+    by_name[codes] = np.arange(len(codes))
+    persons, order = ranks(_pair(order, by_name[requests["domain"].to_physical().to_numpy()]))
     moments, order = ranks(_pair(order, requests["time"].to_numpy()))
     keys, tile = ranks(requests["tile"])
     packed = _pair(order, tile)
@@ -96,13 +100,11 @@ def _bursts(requests: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     starts = np.flatnonzero(_changes(moment) | _changes(level))
     ends = np.append(starts, len(tile))[1:]
     time, person = _halves(moments[moment[starts]])
-    code, visitor = _halves(persons[person])
+    domain, visitor = _halves(persons[person])
     x, y = parts["x"].to_numpy(), parts["y"].to_numpy()[tile]
     bursts = {
         "visitor": visitors[visitor],
-        "domain": pl.Series(code).replace_strict(
-            domains.to_physical(), domains, return_dtype=domains.dtype
-        ),
+        "domain": domains[domain],
         "time": time,
         "tile": keys[tile[starts]],
         "requests": ends - starts,

@@ -68,7 +68,8 @@ def _unusual_tiles(rows: pl.DataFrame, scheme: Scheme | None, grid: Grid | None)
 @cache
 def _key(scheme: Scheme | None, grid: Grid | None) -> pl.Expr:
     """By the parameters, or else the path, or else the quadkey."""
-    in_path = {each: tile_key(*map(pl.col, "zxy"), each, grid) for each in Scheme}
+    z, x, y = map(pl.col, "zxy")
+    in_path = {each: tile_key(z, x, y, each, grid) for each in Scheme}
     by_marks = (
         pl.when("from_south")
         .then(in_path[Scheme.TMS])
