@@ -50,9 +50,10 @@ def throw_away_server(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
 
 def tables_of(extract: Path, folder: Path) -> Tables:
     kg = KnowledgeGraph(folder)
-    with kg.transaction() as graph:
+    with kg.transaction():
         kg.ingest_osm(extract)
         kg.regions()
+    with kg.reading() as graph:
         return dict(read_tables(graph))
 
 
