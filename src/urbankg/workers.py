@@ -49,6 +49,14 @@ def run_all(function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -
                 future.cancel()
 
 
+def on_threads(function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+    """For work that shares large arrays. Each thread's linear algebra keeps to one core."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(function, items))
+
+
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
     """Send partitions to the workers of a Dask scheduler while the block runs."""

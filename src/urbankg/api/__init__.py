@@ -5,21 +5,17 @@ from urbankg.api.exchange import ExchangeVerbs
 from urbankg.api.graph import GraphVerbs
 from urbankg.api.interests import InterestVerbs
 from urbankg.api.landcover import LandCoverVerbs
-from urbankg.api.landuse import LandUseVerbs
-from urbankg.api.osm import OsmVerbs
 from urbankg.api.parcels import ParcelVerbs
 from urbankg.api.queries import QueryVerbs
-from urbankg.api.sources import SourceVerbs
+from urbankg.api.run import RunVerbs
 
 
 class KnowledgeGraph(
+    RunVerbs,
     GraphVerbs,
     QueryVerbs,
-    OsmVerbs,
-    SourceVerbs,
     ExchangeVerbs,
     EmbeddingVerbs,
-    LandUseVerbs,
     ParcelVerbs,
     LandCoverVerbs,
     InterestVerbs,

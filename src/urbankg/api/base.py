@@ -14,7 +14,8 @@ class GraphAccess:
 
     def __init__(self, db: PathLike | None = None) -> None:
         """`db` is a folder or a `neo4j://` address; by default $URBANKG_DB, or `./graph`."""
-        self.db = db or os.environ.get("URBANKG_DB") or "graph"
+        named = db or os.environ.get("URBANKG_DB")
+        self.db, self._db_was_named = named or "graph", bool(named)
         self._open: Graph | None = None
         self._in_transaction = False
 

@@ -1,7 +1,167 @@
-"""Learning, predicting and scoring land use."""
+"""Learning, predicting, scoring and explaining land use."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from urbankg.api.base import GraphAccess
+from urbankg.errors import InputError
+from urbankg.files import PathLike, existing, replacing
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
 
 
 class LandUseVerbs(GraphAccess):
-    pass
+    """`model` is `auto`, `fc-ldl`, `mlp` or `random-forest`. `features` lists embeddings and the
+    groups `pois`, `buildings`, `roads`, `lines`, `tags`, `landuse` and `neighbours`.
+    """
+
+    def train(
+        self,
+        model: str = "auto",
+        *,
+        features: str | Sequence[str] | None = None,
+        out: PathLike | None = None,
+        others: Sequence[PathLike] = (),
+        region_set: str | None = None,
+        labels: str | None = None,
+        seed: int = 0,
+    ) -> dict[str, Any]:
+        """Predict every region's mix, store that in the graph, and return the scores.
+
+        With `out`, also write a model for other cities. With `others`, that model learns from
+        those graphs too, and no graph is changed.
+        """
+        from urbankg.analytics.mix import forecast
+        from urbankg.analytics.results import put_forecast
+        from urbankg.analytics.task import Task
+        from urbankg.ingest.settle import settle
+
+        if others and out is None:
+            raise InputError("Training on several graphs gives a model file. Name it with --out.")
+        with ExitStack() as stack:
+            graph = stack.enter_context(self.reading() if others else self.transaction())
+            if not others:
+                settle(graph)
+            more = [stack.enter_context(GraphAccess(db).reading()) for db in others]
+            tasks = [
+                Task(g, region_set=region_set, labels=labels, seed=seed) for g in (graph, *more)
+            ]
+            written = {} if out is None else _write_model(tasks, model, features, out)
+            if others:
+                return written
+            result = forecast(tasks[0], model, features)
+            put_forecast(graph, tasks[0].region_set, result)
+            return result.metrics | written
+
+    def predict(
+        self,
+        *,
+        from_model: PathLike | None = None,
+        region_set: str | None = None,
+        labels: str | None = None,
+    ) -> "gpd.GeoDataFrame":
+        """Each region's predicted, observed and best shares, with its error bound.
+
+        These are the stored predictions, or those of the default model if there are none. A
+        model file's predictions replace the stored ones.
+        """
+        from urbankg.analytics.results import region_table
+
+        if from_model is not None:
+            self._apply_model(from_model, region_set, labels)
+        elif not self._has_predictions(region_set, labels):
+            self.train(region_set=region_set, labels=labels)
+        with self.reading() as graph:
+            return region_table(graph, region_set)
+
+    def evaluate(
+        self,
+        model: str | None = None,
+        *,
+        features: str | Sequence[str] | None = None,
+        region_set: str | None = None,
+        labels: str | None = None,
+        seed: int | None = None,
+    ) -> dict[str, Any]:
+        """Cross-validated scores of the stored predictions, or of a model that is not stored."""
+        from urbankg.analytics.results import metrics
+
+        as_stored = model is None and not features and seed is None
+        with self.reading() as graph:
+            if as_stored and self._has_predictions(region_set, labels):
+                return metrics(graph, region_set)
+            from urbankg.analytics.mix import forecast
+            from urbankg.analytics.task import Task
+
+            task = Task(graph, region_set=region_set, labels=labels, seed=seed or 0)
+            return forecast(task, model or "auto", features).metrics
+
+    def compare(
+        self,
+        *,
+        out: PathLike | None = None,
+        experiments: str | Sequence[str] | None = None,
+        repeats: int | None = None,
+        others: Sequence[PathLike] = (),
+        region_set: str | None = None,
+        labels: str | None = None,
+        seed: int = 0,
+    ) -> "dict[str, pd.DataFrame]":
+        """The papers' experiments on this graph: a table for each, by name.
+
+        `out` is a folder for the tables and their plots. `others` are the graphs of more cities.
+        """
+        from urbankg.api.compare import compare
+
+        with self.reading() as graph:
+            return compare(
+                graph,
+                out=out,
+                experiments=experiments,
+                repeats=repeats,
+                others=others,
+                region_set=region_set,
+                labels=labels,
+                seed=seed,
+            )
+
+    def explain(self, region: str, *, region_set: str | None = None) -> dict[str, Any]:
+        """A region's `mix` and `error_bound`, the `reasons` for them, and labelled regions `like` it."""
+        from urbankg.analytics.explanation import Explainer
+
+        with self.reading() as graph:
+            return Explainer(graph, region_set).explain(str(region))
+
+    def _has_predictions(self, region_set: str | None, labels: str | None) -> bool:
+        from urbankg.analytics.results import prediction_layer
+
+        with self.reading() as graph:
+            layer = prediction_layer(graph, region_set)
+            return layer is not None and labels in (None, layer.settings["labels"])
+
+    def _apply_model(self, path: PathLike, region_set: str | None, labels: str | None) -> None:
+        from urbankg.analytics.model_file import Model
+        from urbankg.analytics.results import put_forecast
+        from urbankg.analytics.task import Task
+        from urbankg.analytics.transfer import apply_model
+        from urbankg.ingest.settle import settle
+
+        file = existing(path)
+        model = Model.from_bytes(file.read_bytes(), str(path))
+        with self.transaction() as graph:
+            settle(graph)
+            task = Task(graph, region_set=region_set, labels=labels)
+            put_forecast(graph, task.region_set, apply_model(task, model, file.name))
+
+
+def _write_model(tasks: list[Any], kind: str, features: Any, out: PathLike) -> dict[str, Any]:
+    from urbankg.analytics.transfer import fit_model
+
+    with replacing(out) as scratch:
+        model = fit_model(tasks, kind, features)
+        scratch.write_bytes(model.to_bytes())
+    described = {"graphs": len(tasks), "classes": model.classes, "needs": list(model.needs)}
+    return {"model_file": {"path": str(out), **described}}

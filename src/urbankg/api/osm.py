@@ -51,8 +51,8 @@ class OsmVerbs(GraphAccess):
 
         `spec` is `blocks:1` to `blocks:4`, `h3:RESOLUTION`, `grid:METRES`, `tiles:ZOOM`,
         `clusters` (with the options `eps`, `min_points` and `alpha`), or the user's polygons
-        (with `id`, `layer`, `crs` and `encoding`). By default it is road blocks, or H3 cells where the
-        graph has no roads.
+        (with `id`, `layer`, `crs` and `encoding`). By default it is road blocks, or H3 cells
+        where the graph has no roads.
         """
         from urbankg.ingest.regions import add_regions
 

@@ -15,6 +15,7 @@ from urbankg.cli import (  # noqa: F401 (importing a module registers its comman
     osm,
     parcels,
     queries,
+    run,
     sources,
 )
 from urbankg.cli.app import app

@@ -1,5 +1,8 @@
 """Refusing a source that lies somewhere else than the rest of the graph."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 
@@ -31,6 +34,23 @@ def check_overlap(graph: Graph) -> None:
         raise InputError(
             f"{name!r} lies around {_centre(boxes[name])} and does not overlap {other!r}, "
             f"which lies around {_centre(others[other])}. {fix}"
+        )
+
+
+@contextmanager
+def staying_in_place(graph: Graph) -> Iterator[None]:
+    """The sources that the block leaves must lie where the graph's sources lay before it."""
+
+    def boxes() -> list[np.ndarray]:
+        found = (_box(graph, layer.name) for layer in graph.of_kind(Kind.OSM, Kind.POIS))
+        return [box for box in found if box is not None]
+
+    before = boxes()
+    yield
+    if before and not any(_meet(old, new) for new in boxes() for old in before):
+        raise InputError(
+            f"The graph already holds another place, around {_centre(before[0])}. "
+            "Give --out a new folder, or --db another graph."
         )
 
 

@@ -29,6 +29,10 @@ class Observed:
     def labelled(self) -> np.ndarray:
         return self.coverage >= MIN_COVERAGE
 
+    def in_classes(self, own: list[str], wanted: list[str]) -> "Observed":
+        """The same under a longer list of classes."""
+        return Observed(self.shares @ np.equal.outer(own, wanted), self.coverage)
+
 
 @dataclass(frozen=True)
 class LabelSet:

@@ -18,7 +18,6 @@ from urbankg.report.tables import write_json
 from urbankg.report.themes import Theme, result_themes
 
 
-
 def write_outputs(
     graph: Graph,
     regions: gpd.GeoDataFrame,

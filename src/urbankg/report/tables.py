@@ -117,7 +117,10 @@ def _spreadsheet_cell(value: Any) -> Any:
 def _text_writer(render: Callable[[pd.DataFrame], str]) -> Callable[[pd.DataFrame, Path], object]:
     def write(table: pd.DataFrame, path: Path) -> object:
         shapeless = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
-        return path.write_text(render(shapeless), encoding="utf-8")
+        text = render(shapeless)
+        # Excel reads a CSV file as UTF-8 only after a byte-order mark.
+        marked = render is to_csv and not text.isascii()
+        return path.write_text(text, encoding="utf-8-sig" if marked else "utf-8")
 
     return write
 

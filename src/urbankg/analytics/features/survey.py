@@ -1,4 +1,4 @@
-"""What surrounds any point: how much of each channel at several scales, and how far the nearest is."""
+"""What surrounds any point: how much of each channel at several scales, and how near it is."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -68,6 +68,15 @@ class Survey:
         )
         return zip(parts, run_all(measure, tasks), strict=True)
 
+    def density(self, points: np.ndarray, scale: float) -> np.ndarray:
+        """One column a channel, at a single scale no larger than those of the features."""
+        matrix = np.empty((len(points), len(self.channels)), np.float32)
+        parts = partition(points, PARTITION_POINTS)
+        tasks = ((points[rows], self._sites_around(points[rows]), scale) for rows in parts)
+        for rows, part in zip(parts, run_all(_density, tasks), strict=True):
+            matrix[rows] = part
+        return matrix
+
     def _sites_around(self, points: np.ndarray) -> Sites:
         return self.sites.within(points.min(axis=0) - RADIUS, points.max(axis=0) + RADIUS)
 
@@ -76,7 +85,7 @@ def measure(
     points: np.ndarray, sites: Sites, located: list[int], footprint: int | None
 ) -> np.ndarray:
     """Every feature is 0 where there is nothing, and grows with more, nearer or larger things."""
-    blocks = [np.log1p(4 * smoothed(points, sites, scale)) for scale in SCALES]
+    blocks = [_density(points, sites, scale) for scale in SCALES]
     by_channel = sites.amounts.tocsc()
 
     def carriers(channel: int) -> tuple[np.ndarray, np.ndarray]:
@@ -88,6 +97,10 @@ def measure(
     if footprint is not None:
         blocks.append(_nearest_buildings(points, *carriers(footprint)))
     return np.hstack(blocks, dtype=np.float32)
+
+
+def _density(points: np.ndarray, sites: Sites, scale: float) -> np.ndarray:
+    return np.log1p(4 * smoothed(points, sites, scale))
 
 
 def smoothed(points: np.ndarray, sites: Sites, scale: float) -> np.ndarray:
