@@ -1,0 +1,1 @@
+"""The papers' experiments, repeated on the user's own graph."""

@@ -1,0 +1,65 @@
+"""The experiments by name. Each gives one table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from urbankg.analytics.compare import classes, labels, models
+from urbankg.analytics.compare.lab import Lab
+from urbankg.embeddings.options import Names, chosen
+from urbankg.errors import InputError, TooFewLabelsError
+
+MAX_CLASSES = 200  # the tables have a row for each pair
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    table: Callable[..., pd.DataFrame]
+    all_cities: bool = False  # or only the first
+    by_default: bool = True
+
+    def cities(self, labs: Sequence[Lab]) -> Sequence[Lab]:
+        return labs if self.all_cities else labs[:1]
+
+
+EXPERIMENTS = {
+    "embeddings": Experiment("Embeddings by heads", models.embeddings),
+    "factors": Experiment("Kinds of triple in KR-EAR + FC-LDL", models.factors),
+    "dimensions": Experiment("Dimensions of KR-EAR + FC-LDL", models.dimensions),
+    "thresholds": Experiment("FC-LDL's correlation threshold", models.thresholds),
+    "granularity": Experiment("Classes beside their groups", models.granularity),
+    "splits": Experiment("Spatial beside random splits", models.splits),
+    "errors": Experiment("Relative error by class", classes.errors),
+    "correlations": Experiment("Correlations between classes", labels.correlations),
+    "distances": Experiment("Distances between classes", labels.distances),
+    "confusion": Experiment("Confusion of the regions' largest class", classes.confusion),
+    "cities": Experiment("Scores by class and city", classes.cities, all_cities=True),
+    "features": Experiment("The default model's feature groups", models.features, by_default=False),
+    "parcel-confusion": Experiment(
+        "Confusion of the parcels' class", classes.parcel_confusion, by_default=False
+    ),
+    "parcel-scores": Experiment(
+        "Parcel scores by class and city", classes.parcel_scores, all_cities=True, by_default=False
+    ),
+}
+
+
+def choose_experiments(names: Names | None) -> dict[str, Experiment]:
+    """From a list or comma-separated text, or `all`; without names, the default ones."""
+    if not names:
+        return {name: each for name, each in EXPERIMENTS.items() if each.by_default}
+    text = names if isinstance(names, str) else ",".join(names)
+    return {name: EXPERIMENTS[name] for name in chosen("experiment", text, EXPERIMENTS)}
+
+
+def check_city(lab: Lab) -> None:
+    """Refuse labels that cannot be cross-validated, before any long work."""
+    if lab.task.folds.count < 2:
+        raise TooFewLabelsError("All labelled regions lie in one spot. Check their coordinates.")
+    if (count := len(lab.task.labels.classes)) > MAX_CLASSES:
+        raise InputError(
+            f"The labels have {count} classes, and a comparison takes up to {MAX_CLASSES}. "
+            "Check that --class-column named the right column."
+        )

@@ -1,0 +1,80 @@
+"""The papers' experiments on the user's own graphs."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import pandas as pd
+
+from urbankg.analytics.compare.experiments import check_city, choose_experiments
+from urbankg.analytics.compare.lab import Lab
+from urbankg.analytics.task import Task
+from urbankg.api.base import GraphAccess
+from urbankg.embeddings.options import Names
+from urbankg.errors import InputError
+from urbankg.files import PathLike
+from urbankg.ingest.blocks import nested_blocks
+from urbankg.kg.graph import Graph
+from urbankg.progress import notice, stage
+from urbankg.report.comparison import ComparisonFolder
+from urbankg.report.context import place_name
+
+REPEATS = 3
+MAX_REPEATS = 100
+
+
+def compare(
+    graph: Graph,
+    *,
+    out: PathLike | None = None,
+    region_set: str | None = None,
+    labels: str | None = None,
+    seed: int = 0,
+    repeats: int | None = None,
+    experiments: Names | None = None,
+    others: Sequence[PathLike] = (),
+) -> dict[str, pd.DataFrame]:
+    """A table for each experiment that the graph allows, written with its plot to `out`.
+
+    `others` are more cities, each with its active regions and labels. No graph is changed.
+    """
+    repeats = REPEATS if repeats is None else repeats
+    if not 1 <= repeats <= MAX_REPEATS:
+        raise InputError(f"--repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
+    wanted = choose_experiments(experiments)
+    if others and not any(experiment.all_cities for experiment in wanted.values()):
+        raise InputError("Only `cities` and `parcel-scores` read more graphs. Choose one of them.")
+    with ExitStack() as stack:
+        task = Task(graph, region_set=region_set, labels=labels, seed=seed)
+        labs = [_lab(task, repeats, [])]
+        for db in others:
+            other = stack.enter_context(GraphAccess(db).reading())
+            try:
+                labs.append(_lab(Task(other, seed=seed), repeats, labs))
+            except InputError as error:
+                raise type(error)(f"Graph {len(labs) + 1}, {place_name(other)}: {error}") from None
+        folder = None if out is None else ComparisonFolder(out, labs, wanted)
+        tables = {}
+        for name, experiment in wanted.items():
+            with stage(experiment.title):
+                table = experiment.table(*experiment.cities(labs))
+                if not table.empty:
+                    tables[name] = table
+                    if folder:
+                        folder.write(name, table)
+    if not tables:
+        raise InputError(
+            f"This graph does not allow {' or '.join(wanted)}. Choose other --experiments."
+        )
+    if folder:
+        notice(f"Wrote the tables and plots to {out}.")
+    return tables
+
+
+def _lab(task: Task, repeats: int, earlier: Sequence[Lab]) -> Lab:
+    city = place_name(task.graph)
+    if any(lab.city == city for lab in earlier):
+        city = f"{city} ({len(earlier) + 1})"
+    lab = Lab(city, task, partial(nested_blocks, task.graph), repeats=repeats)
+    check_city(lab)
+    return lab
