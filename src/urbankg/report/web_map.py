@@ -14,7 +14,7 @@ from urbankg.report.context import Context
 from urbankg.report.packing import mercator, packed_shapes
 from urbankg.report.themes import Mixes, Theme
 
-_THOUSANDTHS = 1000
+_THOUSANDTHS = 1000  # cut off, so that the page does not round twice
 
 
 @dataclass(frozen=True)
@@ -81,5 +81,5 @@ def _mixes(mixes: Mixes) -> dict[str, Any] | None:
         return None
     shares = {"best": mixes.best, "predicted": mixes.predicted, "observed": mixes.observed}
     return {"classes": list(mixes.colours.items())} | {
-        name: np.rint(matrix * _THOUSANDTHS).astype(np.int16) for name, matrix in shares.items()
+        name: (matrix * _THOUSANDTHS).astype(np.int16) for name, matrix in shares.items()
     }
