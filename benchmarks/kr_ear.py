@@ -28,7 +28,10 @@ from urbankg.embeddings.kr_ear import KREAR, ranking
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table
 
 GOAL = 0.25
-OURS = {"race": {"dimensions": 48}, "city": {"dimensions": 64, "learning_rate": 0.6}}
+OURS = {
+    "race": {"dimensions": 48, "negatives": 192},
+    "city": {"dimensions": 64, "learning_rate": 0.6},
+}
 
 
 class TransESettings(NamedTuple):

@@ -1,6 +1,5 @@
 """Word vectors from gensim's word2vec (Mikolov et al. 2013)."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from gensim.models.callbacks import CallbackAny2Vec
 
 from urbankg.embeddings.corpora import Corpus
 from urbankg.embeddings.vectors import TooSmallError, Vectors
+from urbankg.files import scratch_folder
 from urbankg.progress import stage
 
 
@@ -18,8 +18,8 @@ def train(
     corpus: Corpus, *, dimensions: int, epochs: int, skip_gram: bool, workers: int, seed: int
 ) -> np.ndarray:
     """One row for each word. Only one worker gives the same vectors twice."""
-    with tempfile.TemporaryDirectory(prefix="urbankg-") as folder:
-        text = Path(folder, "corpus.txt")
+    with scratch_folder() as folder:
+        text = folder / "corpus.txt"
         if not _write(corpus, text):
             raise TooSmallError("no two objects lie near each other", "neighbours")
         with stage("Training word2vec", epochs) as advance:
