@@ -30,9 +30,11 @@ def groups(kg):
     return dict(kg.query("MATCH (u:LandUse) RETURN u.name AS a, u.group_name AS b").dropna().values)
 
 
-def test_a_class_column_with_the_built_in_names_gets_their_groups(db):
+def test_a_class_column_with_the_built_in_names_gets_their_groups(db, tmp_path):
     kg = KnowledgeGraph(db)
-    summary = kg.ingest_landuse(squares(Class=["retail", "Retail", "retail", "natural", None]))
+    rows = squares(Class=["retail", "Retail", "retail", "natural", None])
+    summary = kg.ingest_landuse(rows, rejects=tmp_path / "unusable.csv")
+    assert pd.read_csv(tmp_path / "unusable.csv")["row"].tolist() == [5]
     assert summary["skipped"] == {"no class": 1}
     assert groups(kg) == {"retail": "non_residential", "natural": "open_space"}
     areas = kg.query("MATCH (p:Parcel) RETURN p.area AS area")["area"]

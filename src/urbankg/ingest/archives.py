@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from urbankg.errors import InputError, unknown
+from urbankg.files import FULL_DISK
 
 # Anything may unpack to the first size; beyond it, only by the ratio. Sparse .dbf files reach 100.
 FREE_BYTES = 256 << 20
@@ -65,6 +66,8 @@ def unpack(path: Path, folder: Path, origin: str) -> Path:
         *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
         *(EOFError, OSError, RuntimeError),
     ) as error:
+        if getattr(error, "errno", None) in FULL_DISK:
+            raise
         raise _damaged(origin, error) from None
 
 

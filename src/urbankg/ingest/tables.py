@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from urbankg.errors import InputError
-from urbankg.files import existing
+from urbankg.files import existing, scratch_folder
 from urbankg.ingest import archives
 from urbankg.ingest.cells import Table
 from urbankg.ingest.records import frame_of, read_records
@@ -43,8 +42,8 @@ def read_table(source: Any, *, layer: str | None = None, encoding: str | None = 
 def _read_path(path: Path, origin: str, layer: str | None, encoding: str | None) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".zip", *archives.DECOMPRESSORS):
-        with tempfile.TemporaryDirectory() as folder:
-            inner = archives.unpack(path, Path(folder), origin)
+        with scratch_folder() as folder:
+            inner = archives.unpack(path, folder, origin)
             if inner.suffix.lower() in (".zip", *archives.DECOMPRESSORS):
                 raise InputError(f"{origin} is an archive in an archive. Unpack it first.")
             return _read_path(inner, origin, layer, encoding)
