@@ -78,7 +78,7 @@ def _laid_out(
     words: pl.DataFrame, matrix: np.ndarray, marked: Sequence[str], seed: int
 ) -> pl.DataFrame:
     """The marked tags first, and then by falling frequency."""
-    known = words.with_row_index().filter(matrix.any(axis=1))
+    known = words.with_row_index().filter(pl.Series(matrix.any(axis=1)))
     order = pl.col("id").is_in(marked), "objects"
     tags = known.sort(*order, descending=True, maintain_order=True).head(MOST_TAGS)
     if tags.height < FEWEST_TAGS:
@@ -104,7 +104,7 @@ def _label(axes: Axes, tags: pl.DataFrame, marked: Sequence[str]) -> None:
             ha="center",
             color=_INK,
             parse_math=False,
-            **style,  # type: ignore[arg-type]
+            **style,
         )
         with warnings.catch_warnings(action="ignore"):  # `save_figure` finds the missing glyphs
             box = text.get_window_extent().padded(1)
