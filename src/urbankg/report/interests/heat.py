@@ -30,9 +30,9 @@ def heat_map(study: Study, context: Context) -> StaticMap:
     zoom = _zoom(framed)
     cells = _cells(framed, zoom)
     subtitle = f"All domains, in tiles of zoom {zoom} with the finer tiles in them"
-    frame = [shapely.segmentize(shapely.box(west, south, east, north), 1)]
-    picture = StaticMap(frame, "Demand for tiles", context, subtitle=subtitle)
-    picture.values(boxes_of(cells), cells["requests"].to_numpy(), title="Requests")
+    boxes = shapely.segmentize(boxes_of(cells), 1)
+    picture = StaticMap(boxes, "Demand for tiles", context, subtitle=subtitle)
+    picture.values(boxes, cells["requests"].to_numpy(), title="Requests")
     return picture
 
 
