@@ -44,6 +44,13 @@ def metres_per_degree(lat: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     return normal * np.cos(angle), normal * (1 - ECCENTRICITY_SQUARED) / flattening
 
 
+def on_globe(places: pl.DataFrame) -> np.ndarray:
+    """Metres in three dimensions, in which near distances hold at any extent."""
+    lon, lat = np.radians(places["lon", "lat"].to_numpy().T)
+    ring = np.cos(lat)
+    return SEMI_MAJOR_AXIS * np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])
+
+
 def lengths(lines: np.ndarray) -> np.ndarray:
     """Metres along lines, each segment measured at its own latitude."""
     parts, line_of_part = shapely.get_parts(lines, return_index=True)

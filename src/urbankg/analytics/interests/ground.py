@@ -5,8 +5,8 @@ import polars as pl
 import shapely
 from scipy.spatial import KDTree
 
-from urbankg.analytics.interests.sampling import along, boxes_of, on_globe, points_in
-from urbankg.geometry import areas, shapes_of
+from urbankg.analytics.interests.sampling import along, boxes_of, points_in
+from urbankg.geometry import areas, on_globe, shapes_of
 from urbankg.kg.evidence import Evidence
 
 # Each cover's tags, and for roads and rivers their width in metres.

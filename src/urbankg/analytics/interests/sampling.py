@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from urbankg.geometry import SEMI_MAJOR_AXIS, lengths, metres_per_degree
+from urbankg.geometry import lengths, metres_per_degree
 
 MAX_POINTS = 4_000_000  # beyond this the points spread further apart
 
@@ -34,13 +34,6 @@ def within(polygons: np.ndarray, step: float) -> pl.DataFrame:
     shapely.prepare(polygons)
     inside = shapely.intersects_xy(polygons[row], lon, lat)
     return pl.DataFrame({"row": row, "lon": lon, "lat": lat}).filter(inside)
-
-
-def on_globe(places: pl.DataFrame) -> np.ndarray:
-    """Metres in three dimensions, in which near distances hold at any extent."""
-    lon, lat = np.radians(places["lon", "lat"].to_numpy().T)
-    ring = np.cos(lat)
-    return SEMI_MAJOR_AXIS * np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])
 
 
 def boxes_of(tiles: pl.DataFrame) -> np.ndarray:

@@ -7,8 +7,9 @@ import polars as pl
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from urbankg.analytics.interests.sampling import on_globe, points_in
+from urbankg.analytics.interests.sampling import points_in
 from urbankg.embeddings.vectors import positions
+from urbankg.geometry import on_globe
 from urbankg.kg.evidence import CATEGORY_LEVELS
 
 BLUR_TILES, LEAST_BLUR = 0.45, 25  # how exactly a log places a target: in tiles, and in metres
