@@ -103,7 +103,7 @@ class Explainer:
             return f"Its {cause} vector"
         amounts = self._context.nearby.around(np.array([row]), fold)[0, 1]
         main = self._task.labels.classes[amounts.argmax()]
-        return f"Known land use in the neighbouring blocks ({amounts.max() / amounts.sum():.0%} {main})"
+        return f"Known land use nearby ({amounts.max() / amounts.sum():.0%} {main})"
 
     def _by_association(self, row: int) -> list[str]:
         """Other models cannot be asked about single things; say what goes with their answer."""

@@ -129,7 +129,7 @@ class LandUseVerbs(GraphAccess):
             )
 
     def explain(self, region: str, *, region_set: str | None = None) -> dict[str, Any]:
-        """A region's `mix` and `error_bound`, the `reasons` for them, and labelled regions `like` it."""
+        """A region's `mix` and `error_bound`, their `reasons`, and labelled regions `like` it."""
         from urbankg.analytics.explanation import Explainer
 
         with self.reading() as graph:

@@ -64,10 +64,22 @@ def read_plan(source: PathLike | None, options: dict[str, Any]) -> Plan:
     steps = [step for kind in _VERBS if kind in given for step in _steps(kind, given)]
     if not any(step.kind in ("osm", "pois") for step in steps):
         raise InputError("Give an OpenStreetMap extract, a place name, a TOML plan or --pois.")
+    _check_training(given)
     training = {key: given[key] for key in _TRAINING if key in given}
-    if "from_model" in given and training.keys() & {"model", "features"}:
-        raise InputError("A model file brings its own model and features. Leave those out.")
     return Plan(steps, regions, training, given.get("from_model"))
+
+
+def _check_training(given: dict[str, Any]) -> None:
+    """Now, rather than after the graph has been built."""
+    from urbankg.analytics.inputs import model_name
+
+    model_name(str(given.get("model", "auto")))
+    if not isinstance(seed := given.get("seed", 0), int) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    if "from_model" in given:
+        if given.keys() & {"model", "features"}:
+            raise InputError("A model file brings its own model and features. Leave those out.")
+        existing(given["from_model"])
 
 
 def _steps(kind: str, given: dict[str, Any]) -> list[Step]:
@@ -80,11 +92,13 @@ def _steps(kind: str, given: dict[str, Any]) -> list[Step]:
     steps = []
     for entry in entries:
         options = (dict(entry) if isinstance(entry, dict) else {"path": entry}) | shared
-        if (paths := options.pop("path", None)) is None:
+        paths = options.pop("path", [])
+        paths = paths if isinstance(paths, list) else [paths]
+        if not paths or any(isinstance(path, int | float | list | dict) for path in paths):
             raise InputError(f'The {kind} input has no file. Add path = "FILE" to it.')
         if foreign := sorted(options.keys() - set(allowed[1:])):
             raise unknown(f"option of {kind}", foreign[0], ["path", *allowed[1:]])
-        steps.append(Step(kind, paths if isinstance(paths, list) else [paths], options))
+        steps.append(Step(kind, paths, options))
     return steps
 
 

@@ -10,7 +10,7 @@ from urbankg.api.output_folder import OutputFolder
 from urbankg.api.plan import Plan, read_plan
 from urbankg.api.sources import SourceVerbs
 from urbankg.errors import TooFewLabelsError
-from urbankg.files import PathLike, existing
+from urbankg.files import PathLike
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import MAP_SOURCES, Kind
 from urbankg.progress import notice
@@ -42,8 +42,6 @@ class RunVerbs(OsmVerbs, SourceVerbs, LandUseVerbs):
         if not self._db_was_named:
             self.db = folder.path / "graph"
         folder.check()
-        if plan.from_model:
-            existing(plan.from_model)
         with self.exclusive() as graph:
             with self.transaction():
                 sources = self._build(graph, plan)

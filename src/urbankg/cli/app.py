@@ -33,7 +33,9 @@ RegionSet = Annotated[
 Labels = Annotated[
     str | None, typer.Option("--labels", help="A label set other than the active one.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
 
 
 def graph_at(db: str | None) -> "KnowledgeGraph":

@@ -52,7 +52,7 @@ _NODE_PROPERTIES: dict[str, Properties] = {
     "LandUse": {"name": TEXT, "group_name": TEXT},
     "Region": {"key": TEXT, **_AREA},
     "Embedding": {"vector": VECTOR},
-    "Prediction": {"predicted": TEXT, "error_bound": REAL, "fold": WHOLE},
+    "Prediction": {"predicted": TEXT, "probability": REAL, "error_bound": REAL, "fold": WHOLE},
     "Topic": {"name": TEXT, "method": TEXT, "rank": WHOLE, "weight": REAL, "coherence": REAL},
     "Cover": {"name": TEXT},
     "Domain": {"name": TEXT},

@@ -13,11 +13,18 @@ from urbankg.geometry import Plane
 from urbankg.kg.evidence import Evidence
 from urbankg.workers import partition, run_all
 
-SCALES = (40, 120, 360, 1000)  # metres; a site counts for nothing from twice as far
+NEAR_SCALES = (40, 120)  # metres; a site counts for nothing from twice as far
+FAR_SCALES = (360, 1000)
 NEAREST_WITHIN = 1000
-RADIUS = 2 * max(SCALES)
+RADIUS = 2 * max(FAR_SCALES)
 PARTITION_POINTS = 20_000
 _BUILDING_RANKS = (1, 2, 4, 12)
+# Seen from afar, rarer things only tell a model where it is, and it learns its labels by heart.
+_LANDSCAPE = {
+    *("buildings", "built-on ground", "large buildings", "POIs", "roads and paths", "tracks"),
+    *("residential streets", "service roads", "private roads", "trails", "winding ways"),
+    *("streams", "winding streams and lines"),
+}
 
 
 class Feature(NamedTuple):
@@ -43,7 +50,16 @@ class Survey:
         self.sites, self.channels = read_sites(evidence, plane, groups, channels)
         self._located = [n for n, channel in enumerate(self.channels) if channel.group != "tags"]
         self._footprint = self.channels.index(FOOTPRINT) if FOOTPRINT in self.channels else None
-        self.features = [Feature(c, f"within {scale} m") for scale in SCALES for c in self.channels]
+        self._far = _seen_from_afar(self.channels)
+        self.features = [
+            Feature(self.channels[n], f"within {scale} m")
+            for scales, chosen in (
+                (NEAR_SCALES, range(len(self.channels))),
+                (FAR_SCALES, self._far),
+            )
+            for scale in scales
+            for n in chosen
+        ]
         self.features += [Feature(self.channels[n], "nearness") for n in self._located]
         if self._footprint is not None:
             self.features += [
@@ -63,7 +79,7 @@ class Survey:
         """Row numbers and their features, a partition at a time."""
         parts = partition(points, PARTITION_POINTS)
         tasks = (
-            (xy, self._sites_around(xy), self._located, self._footprint)
+            (xy, self._sites_around(xy), self._far, self._located, self._footprint)
             for xy in (points[rows] for rows in parts)
         )
         return zip(parts, run_all(measure, tasks), strict=True)
@@ -81,11 +97,23 @@ class Survey:
         return self.sites.within(points.min(axis=0) - RADIUS, points.max(axis=0) + RADIUS)
 
 
+def _seen_from_afar(channels: list[Channel]) -> list[int]:
+    """Where POIs are all there is, the nearest may be far away, and every kind counts."""
+    only_pois = not {"buildings", "roads and paths"} & {channel.name for channel in channels}
+    return [
+        n
+        for n, channel in enumerate(channels)
+        if only_pois or channel.name in _LANDSCAPE or channel.group == "landuse"
+    ]
+
+
 def measure(
-    points: np.ndarray, sites: Sites, located: list[int], footprint: int | None
+    points: np.ndarray, sites: Sites, far: list[int], located: list[int], footprint: int | None
 ) -> np.ndarray:
     """Every feature is 0 where there is nothing, and grows with more, nearer or larger things."""
-    blocks = [_density(points, sites, scale) for scale in SCALES]
+    blocks = [_density(points, sites, scale) for scale in NEAR_SCALES]
+    landscape = Sites(sites.xy, sites.amounts[:, far])
+    blocks += [_density(points, landscape, scale) for scale in FAR_SCALES]
     by_channel = sites.amounts.tocsc()
 
     def carriers(channel: int) -> tuple[np.ndarray, np.ndarray]:

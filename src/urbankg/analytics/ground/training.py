@@ -15,7 +15,7 @@ from urbankg.progress import stage
 from urbankg.workers import on_threads
 
 HIDDEN = (64, 64)
-STEPS = 300
+STEPS = 500
 BATCH = 256
 LEARNING_RATE = 8e-3
 WEIGHT_DECAY = 0.3
