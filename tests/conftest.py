@@ -60,3 +60,11 @@ def helsinki(request, _helsinki_folder, tmp_path):
     graph = KnowledgeGraph(request.getfixturevalue("db"))
     graph.import_graph(tmp_path / "helsinki-export")
     return graph
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's output folder. Copy it before changing anything."""
+    folder = tmp_path_factory.mktemp("demo")
+    KnowledgeGraph(folder / "graph").demo(out=folder)
+    return folder
