@@ -48,7 +48,7 @@ def points_inside(shapes: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.nd
     x, y = xy[order].T.copy()
     west, south, east, north = shapely.bounds(shapes).T
     strips = zip(np.searchsorted(x, west), np.searchsorted(x, east), south, north, strict=True)
-    boxed = [a + np.flatnonzero((y[a:b] > low) & (y[a:b] < high)) for a, b, low, high in strips]
+    boxed = [a + ((y[a:b] > low) & (y[a:b] < high)).nonzero()[0] for a, b, low, high in strips]
     polygon = np.repeat(np.arange(len(shapes)), [len(points) for points in boxed])
     point = np.concatenate([np.empty(0, int), *boxed])
     shapely.prepare(shapes)

@@ -1,19 +1,128 @@
-"""The default classifier."""
+"""The default classifier: boosted trees, two small networks and a kernel model, which err apart."""
 
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+import lightgbm
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
+from scipy import linalg
+from scipy.special import softmax
+from sklearn.metrics import euclidean_distances
+
+from urbankg.analytics.heads.descent import Network, descend, logits
+
+Member = Callable[[np.ndarray], np.ndarray]  # from features to logits
+
+_ROUNDS = 80
+_TREES = {
+    "objective": "multiclass",
+    "learning_rate": 0.12,
+    "num_leaves": 8,
+    "feature_fraction": 0.15,
+    "max_bin": 31,
+    "min_data_in_leaf": 5,
+    "min_sum_hessian_in_leaf": 0.3,
+    "lambda_l2": 2,
+    "extra_trees": True,
+    "force_col_wise": True,
+    "deterministic": True,
+    "num_threads": 1,  # the trees are too small to gain from more
+    "verbose": -1,
+}
+_HIDDEN, _BATCH, _PASSES = 128, 128, 4
+_STEPS = (80, 400)  # one an example, within these limits
+_RATE, _DECAY, _AVERAGING = 0.002, 0.004, 6
+_INPUT_DROPOUT, _HIDDEN_DROPOUT = 0.4, 0.2
+_RIDGE, _SHARPNESS = 0.1, 7
+_LIMIT = 5  # standard deviations
+_FLOOR = 1e-3  # no one member may rule a class out
+
+
+class Roles(NamedTuple):
+    """Each feature's weight in distances, and whether it tells of the wider district.
+
+    Trees and networks would tell the few parcels of a rare class apart by their districts.
+    """
+
+    emphasis: np.ndarray
+    is_distant: np.ndarray
 
 
 class Ensemble:
-    """Learns classes numbered from 0 without gaps."""
+    """Learns two or more classes, numbered from 0 without gaps.
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, *, seed: int) -> None:
-        self._weights = (np.bincount(y) + 5.0) ** -0.5
-        self._trees = ExtraTreesClassifier(
-            100, max_features=0.08, min_samples_leaf=2, random_state=seed
-        )
-        self._trees.fit(X, y, self._weights[y])
+    Rare classes weigh more in training, which the probabilities undo.
+    """
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, roles: Roles, *, seed: int) -> None:
+        self._mean, self._roles = X.mean(axis=0), roles
+        # The constant keeps a tag that hardly ever occurs from being blown up.
+        self._scale = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0) + 0.1, np.inf)
+        weights = (np.bincount(y) + 5.0) ** -0.5
+        weights /= weights[y].mean()
+        near, scaled = self._views(X)
+        random = np.random.default_rng(seed)
+        self._trees = _trees(near, y, weights, seed)
+        self._networks = [_network(near, y, weights, random) for _ in range(2)]
+        self._kernel = _kernel(scaled, y, weights)
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
-        odds = self._trees.predict_proba(X) / self._weights
-        return odds / odds.sum(axis=1, keepdims=True)
+        near, scaled = self._views(X)
+        votes = [member(near) for member in (self._trees, *self._networks)] + [self._kernel(scaled)]
+        return softmax(np.log(softmax(votes, axis=2) + _FLOOR).mean(axis=0), axis=1)
+
+    def _views(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        standard = ((X - self._mean) / self._scale).clip(-_LIMIT, _LIMIT)
+        scaled = (standard * self._roles.emphasis).astype(np.float32)
+        return scaled.compress(~self._roles.is_distant, axis=1), scaled
+
+
+def _trees(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int) -> Member:
+    settings = {**_TREES, "num_class": len(weights), "seed": seed}
+    trees = lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weights[y]), _ROUNDS)
+    return lambda asked: trees.predict(asked, raw_score=True, num_threads=1) - np.log(weights)
+
+
+def _network(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, random: np.random.Generator
+) -> Member:
+    telling, classes = _telling(X, y), np.eye(len(weights), dtype=np.float32)
+    steps = int(np.clip(len(y), *_STEPS))
+    rows = random.choice(len(y), steps * _BATCH // _PASSES, p=weights[y] / weights[y].sum())
+    inputs = X[rows]
+    inputs *= random.random(inputs.shape, np.float32) >= _INPUT_DROPOUT
+    inputs *= telling / (1 - _INPUT_DROPOUT)
+    network = Network(X.shape[1], _HIDDEN, classes, np.log(np.bincount(y) * weights))
+    options = {"batch_size": _BATCH, "learning_rate": _RATE, "dropout": _HIDDEN_DROPOUT}
+    descent = descend(network, inputs, classes[y[rows]], random, **options)
+    mean = next(descent).copy()
+    for current in islice(descent, steps):
+        current *= 1 - _DECAY
+        mean += _AVERAGING / steps * (current - mean)
+    layers = network.folded(mean)
+    return lambda asked: logits(layers, asked * telling) - np.log(weights)
+
+
+def _telling(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each feature's factor grows with the part of its variance that lies between classes."""
+    counts = np.bincount(y)
+    means = np.eye(len(counts), dtype=np.float32)[y].T @ X / (counts + 5)[:, None]
+    between = np.average(means**2, axis=0, weights=counts**0.5)
+    factor = (between / (X.var(axis=0) + 1e-3) + 0.01) ** 0.35
+    return (factor / np.sqrt(np.mean(factor**2))).astype(np.float32)
+
+
+def _kernel(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Member:
+    """Kernel ridge regression on the classes' indicators, with a Laplace kernel."""
+    typical = float(np.sqrt(2 * X.var(axis=0).sum())) + 1e-6
+
+    def likeness(asked: np.ndarray) -> np.ndarray:
+        distances = euclidean_distances(asked, X)
+        return np.exp(np.divide(distances, -typical, out=distances), out=distances)
+
+    system = likeness(X)
+    system[np.diag_indices(len(y))] += _RIDGE / weights[y]
+    indicators = np.eye(len(weights), dtype=np.float32)[y]
+    amounts = linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), indicators)
+    return lambda asked: _SHARPNESS * (likeness(asked) @ amounts)

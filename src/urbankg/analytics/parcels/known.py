@@ -45,6 +45,7 @@ class Known:
     merge: np.ndarray
     groups: list[str]
     grouping: np.ndarray
+    mapped: bool = True  # False for made-up outlines on labelled ground
 
     @property
     def labelled(self) -> np.ndarray:

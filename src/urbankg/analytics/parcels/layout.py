@@ -14,10 +14,10 @@ _FAR = 1000
 _LIKENESS = ("area", "compactness", "rectangularity", "elongation", "side length")
 
 
-def layout(shapes: np.ndarray, traits: Columns) -> Columns:
+def layout(shapes: np.ndarray, traits: Columns) -> tuple[Columns, Columns]:
     """A pitch lies in a park beside its twin, and a field shares its edges with other fields.
 
-    `traits` of each polygon are handed on to those in it, around it and next to it.
+    Returns each polygon's place, and the forms and `traits` of those in, around and next to it.
     """
     form = shape_measures(shapes)
     own = np.column_stack([*(form[name] for name in _LIKENESS), *traits.values()])
@@ -56,9 +56,11 @@ def layout(shapes: np.ndarray, traits: Columns) -> Columns:
         "neighbours": np.einsum("pn,pnc->pc", weights, own[near])
         / (weights.sum(axis=1, keepdims=True) + 1e-9),
     }
-    for who, values in others.items():
-        columns |= {f"{who}: {name}": column for name, column in zip(names, values.T, strict=True)}
-    return columns
+    return columns, {
+        f"{who}: {name}": column
+        for who, values in others.items()
+        for name, column in zip(names, values.T, strict=True)
+    }
 
 
 def _best(rows: np.ndarray, others: np.ndarray, merit: np.ndarray, count: int) -> np.ndarray:

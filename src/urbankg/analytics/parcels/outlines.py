@@ -64,7 +64,7 @@ def rim_points(shapes: np.ndarray) -> np.ndarray:
 def along_and_across(shapes: np.ndarray, lines: dict[str, np.ndarray]) -> Columns:
     """For each kind of line, how closely the outline follows one, and how much lies inside."""
     rim, area = rim_points(shapes), shapely.area(shapes) + 1
-    columns = {}
+    columns: Columns = {}
     for kind, found in lines.items():
         xy, _, length = points_along(found, _STEP)
         tree = KDTree(xy, balanced_tree=False, compact_nodes=False)

@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import shapely
 
 from urbankg.analytics.folds import Folds, random_folds, spatial_folds
 from urbankg.analytics.parcels import auto, paper
 from urbankg.analytics.parcels.answers import Answers
 from urbankg.analytics.parcels.known import Job, Known
 from urbankg.analytics.parcels.scores import scores
+from urbankg.analytics.parcels.stand_ins import are_unlike, stand_ins
 from urbankg.embeddings.tag_space import Blocks
-from urbankg.errors import TooFewLabelsError
+from urbankg.errors import InputError, TooFewLabelsError
 from urbankg.kg.evidence import Evidence
-from urbankg.progress import track
+from urbankg.progress import notice, track
 
 SPLITS = ("spatial", "random")
 RANDOM_FOLDS = 10  # as in the paper
+REACH = 2000  # metres
+_CELL = 250
 
 Model = Callable[[list[Job]], Answers]
 
@@ -41,9 +45,18 @@ class Study:
         self._evidence, self._known, self._seed = evidence, known, seed
         self._vectors = paper.TagVectors(evidence, cache(blocks), seed=seed)
         self._aggregated = cache(lambda: paper.aggregated(known, evidence))
+        self._places = pl.concat(evidence.places(label) for label in ("POI", "Building", "Road"))
+        if self._places.is_empty():
+            raise InputError(
+                "The graph has no POIs, buildings or roads to tell land use by. Add some with "
+                "`urbankg ingest osm` or `urbankg ingest pois`."
+            )
 
     def classify(self, shapes: np.ndarray, configuration: paper.Configuration | None) -> Answers:
+        self._check_reach(shapes)
         known, _ = self._samples(configuration)
+        if configuration is None and are_unlike(known, shapes, seed=self._seed):
+            known = stand_ins(known, shapes, seed=self._seed)
         model, usable = self._model(known, np.concatenate([known.shapes, shapes]), configuration)
         asked = len(usable) + np.arange(len(shapes))
         return model([Job(np.flatnonzero(usable), asked)]).of(asked)
@@ -86,6 +99,22 @@ class Study:
         majority = {name: found["majority"][name] for name in ("macro_f1", "accuracy")}
         rows.append({"configuration": "majority class", "parcels": found["parcels"], **majority})
         return pl.DataFrame(rows)
+
+    def _check_reach(self, shapes: np.ndarray) -> None:
+        plane = self._known.plane
+        cells = np.unique((plane.xy(self._places) / _CELL).round(), axis=0)
+        near, _ = shapely.STRtree(shapely.points(cells * _CELL)).query_nearest(
+            plane.to_metres(shapes), max_distance=REACH, all_matches=False
+        )
+        if not len(near):
+            raise InputError(
+                "No polygon lies near anything in the graph. Check their coordinate system "
+                "(--crs), and that --db is the graph of their city."
+            )
+        if far := len(shapes) - len(near):
+            notice(
+                f"{far} polygons have nothing mapped within {REACH} m. Their classes are guesses."
+            )
 
     def _samples(self, configuration: paper.Configuration | None) -> tuple[Known, np.ndarray]:
         if configuration and configuration.aggregate:
