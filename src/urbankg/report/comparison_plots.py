@@ -1,6 +1,5 @@
 """A plot for each experiment's table. Whiskers are one standard deviation over the repeats."""
 
-import textwrap
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -47,11 +46,12 @@ def dots(table: pd.DataFrame, scores: Mapping[str, str] = _SCORES) -> Figure:
         for row in range(0, len(rows), 2):
             axes.axhspan(row - 0.5, row + 0.5, color=palette.NO_DATA, lw=0, zorder=0)
         axes.set(xlabel=title, ylim=(len(rows) - 0.5, -0.5))
-        if score == "relative_error":  # a rare class's can be many times 1
+        if score in _NAMING:
+            axes.set_xlim(-0.04, 1.04)
+        elif score in _ERROR:  # a rare class's can be many times 1
             axes.set_xscale("symlog", linthresh=2, linscale=2)
-            axes.set_xticks(
-                [t for t in (0, 0.5, 1, 1.5, 2, 10, 100, 1000) if t < axes.get_xlim()[1]]
-            )
+            axes.set_xticks([0, 0.5, 1, 1.5, 2, 10, 100, 1000])
+            axes.set_xlim(0, max(2, 1.3 * table[score].max()))
             axes.xaxis.set_major_formatter("{x:g}")
     panels[0].set_yticks(range(len(rows)), map(_short, rows))
     if len(series) > 1:
@@ -69,7 +69,8 @@ def sweep(table: pd.DataFrame) -> Figure:
         for at, (name, part) in enumerate(table.groupby(names, sort=False)):
             mean, spread = part[score], part[f"{score}_sd"].fillna(0)
             if x[part.index].notna().all():
-                axes.errorbar(x[part.index], mean, yerr=spread, **_style(str(name), at))
+                apart = at * 0.012 * (x.max() - x.min())  # so that no whisker hides another
+                axes.errorbar(x[part.index] + apart, mean, spread, **_style(str(name), at))
             else:
                 axes.axhline(mean.item(), color=_GREY, ls="--", label=name)
                 axes.axhspan(
@@ -169,4 +170,4 @@ def _legend(figure: Figure, axes: Axes) -> None:
 
 
 def _short(text: str, width: int = 32) -> str:
-    return text if len(text) <= width else textwrap.wrap(text, width - 1)[0] + "…"
+    return text if len(text) <= width else text[: width - 1] + "…"
