@@ -86,6 +86,22 @@ def repair(polygons: np.ndarray) -> np.ndarray:
     return mended
 
 
+def points_in_boxes(
+    shapes: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ascending number of a shape, and that of a point in its box, for all such pairs.
+
+    A tree would be slower, as it needs a geometry for every point.
+    """
+    order = np.argsort(x, kind="stable")
+    x, y = x[order], y[order]
+    west, south, east, north = shapely.bounds(shapes).T
+    strips = zip(x.searchsorted(west), x.searchsorted(east, "right"), south, north, strict=True)
+    boxed = [order[a:b][(y[a:b] >= low) & (y[a:b] <= high)] for a, b, low, high in strips]
+    shape = np.repeat(np.arange(len(shapes)), [len(points) for points in boxed])
+    return shape, np.concatenate([order[:0], *boxed])
+
+
 def shapes_of(rows: pl.DataFrame) -> np.ndarray:
     """The shapely geometries of graph rows; None where a row has none."""
     return shapely.from_wkb(rows["geometry"].to_numpy())

@@ -1,5 +1,10 @@
-"""Road blocks at four nested levels, which cover the mapped area without gaps or overlaps."""
+"""Road blocks at four nested levels, which cover the mapped area without gaps or overlaps.
 
+One network of lines grows from level to level, so neighbours share their vertices exactly, and a
+road that one level passed over still divides the next. A block is a group of the network's faces.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from urbankg.errors import InputError
-from urbankg.geometry import repair, shapes_of
+from urbankg.geometry import Plane, repair, shapes_of
 from urbankg.ingest.mapped_area import mapped_area
 from urbankg.kg.graph import Graph
 
@@ -23,6 +28,9 @@ class Level:
     min_width: float
     cut_side: float  # a block larger than two such squares is cut along a grid
 
+    def is_sliver(self, area: np.ndarray, perimeter: np.ndarray) -> np.ndarray:
+        return (area < self.min_area) | (2 * area < self.min_width * perimeter)
+
 
 _MAIN = ("motorway", "trunk", "primary", "secondary", "tertiary")
 _MINOR = ("service", "track", "pedestrian", "footway", "path", "cycleway", "bridleway", "steps")
@@ -32,24 +40,45 @@ LEVELS = (
     Level(("residential", "living_street"), 2500, 18, 500),
     Level(_MINOR, 1000, 12, 250),
 )
+# A long sliver, such as a dual carriageway, is cut up so that each piece joins the block beside it.
+_SLIVER_PIECE = 100
+_OVERSHOOT = 0.01  # so that rounding cannot leave a cut short of the outline
 
 
-def nested_blocks(graph: Graph, depth: int = len(LEVELS)) -> list[np.ndarray]:
-    """WGS84 polygons for each level down to `depth`, from south to north."""
+def road_blocks(graph: Graph, depth: int) -> np.ndarray:
+    """The WGS84 polygons of one level, from south to north."""
+    *_, finest = _grouped_faces(graph, depth)
+    return _outlines(*finest)
+
+
+def nested_blocks(graph: Graph) -> list[np.ndarray]:
+    """The polygons of every level."""
+    return [_outlines(*level) for level in _grouped_faces(graph, len(LEVELS))]
+
+
+def _grouped_faces(graph: Graph, depth: int) -> Iterator[tuple[np.ndarray, np.ndarray, Plane]]:
     roads = _roads(graph)
     if roads.is_empty():
         raise InputError("Road blocks need roads, and the graph has none. Use h3:9 or grid:500.")
     area = mapped_area(graph)
-    parts = shapely.get_parts(area.shape)
-    blocks, levels = parts[shapely.area(parts) > 1], []
+    faces = shapely.get_parts(area.shape)
+    faces = faces[shapely.area(faces) > 1]
+    network, block = shapely.multilinestrings(shapely.get_rings(faces)), np.arange(len(faces))
     for level in LEVELS[:depth]:
         chosen = roads.filter(pl.col("tag").is_in([f"highway={kind}" for kind in level.highways]))
-        blocks = _split(blocks, area.plane.to_metres(shapes_of(chosen)), level)
-        blocks = _split(blocks, _grid_lines(blocks, level.cut_side), level)
-        x, y = shapely.get_coordinates(shapely.centroid(blocks)).T
-        blocks = blocks[np.lexsort([x, y])]
-        levels.append(repair(area.plane.to_degrees(blocks)))
-    return levels
+        lines = area.plane.to_metres(shapes_of(chosen))
+        network, faces, block = _split(network, faces, block, lines)
+        network, faces, block = _split(network, faces, block, _cuts(faces, level))
+        block = _absorb_slivers(faces, block, level)
+        yield faces, block, area.plane
+
+
+def _outlines(faces: np.ndarray, block: np.ndarray, plane: Plane) -> np.ndarray:
+    order = np.argsort(block, kind="stable")
+    members = np.split(faces[order], np.flatnonzero(np.diff(block[order])) + 1)
+    blocks = np.array([shapely.union_all(part) if len(part) > 1 else part[0] for part in members])
+    x, y = shapely.get_coordinates(shapely.centroid(blocks)).T
+    return repair(plane.to_degrees(blocks[np.lexsort([x, y])]))
 
 
 def _roads(graph: Graph) -> pl.DataFrame:
@@ -62,44 +91,75 @@ def _roads(graph: Graph) -> pl.DataFrame:
     return graph.nodes("Road", ["geometry"]).join(main, on="id", maintain_order="left")
 
 
-def _split(parents: np.ndarray, lines: np.ndarray, level: Level) -> np.ndarray:
-    """All outlines are noded together, so that neighbours share their vertices exactly."""
+def _split(
+    network: shapely.Geometry, faces: np.ndarray, block: np.ndarray, lines: np.ndarray
+) -> tuple[shapely.Geometry, np.ndarray, np.ndarray]:
+    """The network with more lines, its faces on mapped ground, and the block that each lies in."""
     if not len(lines):
-        return parents
-    outlines = shapely.get_parts(np.concatenate([shapely.boundary(parents), lines]))
-    noded = shapely.union_all([shapely.multilinestrings(outlines)])
-    faces = shapely.get_parts(shapely.polygonize([noded]))
-    parent, face = shapely.STRtree(shapely.point_on_surface(faces)).query(parents, "contains")
-    face, first = np.unique(face, return_index=True)
-    faces = faces[face]
-    group = _absorb_slivers(faces, parent[first], level)
-    order = np.argsort(group, kind="stable")
-    members = np.split(faces[order], np.flatnonzero(np.diff(group[order])) + 1)
-    return np.array([part[0] if len(part) == 1 else shapely.union_all(part) for part in members])
+        return network, faces, block
+    added = shapely.multilinestrings(shapely.get_parts(lines))
+    network = shapely.line_merge(shapely.union_all([network, added]))
+    pieces = shapely.get_parts(shapely.polygonize([network]))
+    face, piece = shapely.STRtree(shapely.point_on_surface(pieces)).query(faces, "intersects")
+    piece, first = np.unique(piece, return_index=True)
+    return network, pieces[piece], block[face[first]]
+
+
+def _cuts(faces: np.ndarray, level: Level) -> np.ndarray:
+    area, perimeter = shapely.area(faces), shapely.length(faces)
+    is_strip = level.is_sliver(area, perimeter) & (perimeter > 4 * _SLIVER_PIECE)
+    huge = faces[(area > 2 * level.cut_side**2) & ~is_strip]
+    return np.concatenate(
+        [
+            _parallels(chosen, side, axis)
+            for chosen, side in ((huge, level.cut_side), (faces[is_strip], _SLIVER_PIECE))
+            for axis in (0, 1)
+        ]
+    )
+
+
+def _parallels(faces: np.ndarray, side: float, axis: int) -> np.ndarray:
+    """The stretches inside the faces of the lines on which x (axis 0) or y is a whole `side`."""
+    bounds = shapely.bounds(faces).reshape(-1, 2, 2)
+    first, last = np.floor(bounds[:, :, axis].T / side).astype(int)
+    face = np.repeat(np.arange(len(faces)), last - first)
+    ends = bounds[face] + [[-1], [1]]
+    steps = first[face] + 1 + np.arange(len(face)) - np.searchsorted(face, face)
+    ends[:, :, axis] = side * steps[:, None]
+    inside = shapely.get_parts(shapely.intersection(shapely.linestrings(ends), faces[face]))
+    ends = shapely.bounds(inside[shapely.length(inside) > 0]).reshape(-1, 2, 2)
+    ends += [[-_OVERSHOOT], [_OVERSHOOT]]
+    ends[:, :, axis] = side * np.round(ends[:, :, axis] / side)
+    return shapely.linestrings(ends)
 
 
 def _absorb_slivers(faces: np.ndarray, parent: np.ndarray, level: Level) -> np.ndarray:
-    """A group for each face: a sliver joins the sibling with which it shares the most border."""
+    """A group for each face: a sliver joins the sibling with which it shares the most border.
+
+    It joins another sliver only if it touches no proper block, or they would chain along roads.
+    """
     borders = _shared_borders(faces)
     a, b, length = (borders[column].to_numpy() for column in ("a", "b", "length"))
     siblings = parent[a] == parent[b]
     a, b, length = a[siblings], b[siblings], length[siblings]
     face_area, face_perimeter = shapely.area(faces), shapely.length(faces)
-    group = np.arange(len(faces))
+    group, settled = np.arange(len(faces)), np.zeros(len(faces), bool)
     while True:
         inner = group[a] == group[b]
         area = np.bincount(group, face_area)
         perimeter = np.bincount(group, face_perimeter)
         perimeter -= np.bincount(group[a[inner]], length[inner], minlength=len(area))
-        is_sliver = (area < level.min_area) | (2 * area < level.min_width * perimeter)
-        open_ = ~inner & is_sliver[group[a]]
+        settled = (~level.is_sliver(area, perimeter) | (np.bincount(group, settled) > 0))[group]
+        open_ = ~inner & ~settled[a]
         if not open_.any():
             return group
+        sides = {"a": group[a], "b": group[b], "settled": settled[b], "length": length}
         choices = (
-            pl.DataFrame({"a": group[a[open_]], "b": group[b[open_]], "length": length[open_]})
-            .group_by("a", "b")
+            pl.DataFrame(sides)
+            .filter(open_)
+            .group_by("a", "b", "settled")
             .agg(pl.col("length").sum().round(3))
-            .sort("length", "b")
+            .sort("settled", "length", "b")
             .unique("a", keep="last")
         )
         joins = (np.ones(choices.height), (choices["a"].to_numpy(), choices["b"].to_numpy()))
@@ -117,19 +177,3 @@ def _shared_borders(faces: np.ndarray) -> pl.DataFrame:
     sides = pl.DataFrame({"x": x, "y": y, "a": face[ring[1:][within]], "length": length})
     pairs = sides.join(sides.select("x", "y", b="a"), on=["x", "y"], maintain_order="left")
     return pairs.filter(pl.col("a") != pl.col("b"))
-
-
-def _grid_lines(blocks: np.ndarray, side: float) -> np.ndarray:
-    lines = []
-    for block in blocks[shapely.area(blocks) > 2 * side**2]:
-        west, south, east, north = block.bounds
-        xs = np.arange(np.ceil(west / side), east / side) * side
-        ys = np.arange(np.ceil(south / side), north / side) * side
-        grid = shapely.MultiLineString(
-            [[(x, south - 1), (x, north + 1)] for x in xs]
-            + [[(west - 1, y), (east + 1, y)] for y in ys]
-        )
-        # A little past the outline, so that rounding cannot leave a line short of it.
-        lines.append(shapely.intersection(grid, shapely.buffer(block, 0.01, quad_segs=1)))
-    parts = shapely.get_parts(np.array(lines, dtype=object))
-    return parts[shapely.length(parts) > 0]

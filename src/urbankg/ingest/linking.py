@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import polars as pl
 import shapely
 
@@ -16,6 +17,7 @@ from urbankg.workers import partition, run_all
 PARTITION_REGIONS = 256
 # Parcels and blocks that a street divides are still neighbours.
 MAX_GAP_METRES = 50
+_POINT_BOX = ("lon", "lat", "lon", "lat")
 
 Edges = dict[EdgeName, pl.DataFrame]
 Overlay = Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame]
@@ -83,6 +85,9 @@ class _Linker:
         regions = self._graph.nodes("Region", columns, layers=[self._region_set])
         self._plane = Plane.of(regions)
         self._regions = boxes_near(regions, self._plane.lon).with_row_index("row")
+        groups = partition(self._regions.select("lon", "lat").to_numpy(), PARTITION_REGIONS)
+        outlines = self._regions.select("row", "geometry", *BOX).rechunk()
+        self._parts = [outlines[rows] for rows in groups]
         return regions
 
     def _overlaps(self, parcels: pl.DataFrame) -> pl.DataFrame:
@@ -114,30 +119,24 @@ class _Linker:
     def _meet(self, overlay: Overlay, places: pl.DataFrame, margin: float = 0) -> pl.DataFrame:
         """Run an overlay by partition; `region` and `place` come back as ids."""
         regions, ids = self._regions, places["id"]
-        places = boxes_near(places.drop("id", "row", strict=False), self._plane.lon).with_row_index(
-            "row"
-        )
+        places = boxes_near(places.drop("id"), self._plane.lon).with_row_index("row").rechunk()
         if places.is_empty():
-            parts = [regions.head(0)]
-        else:
-            centres = regions.select("lon", "lat").to_numpy()
-            parts = [regions[rows] for rows in partition(centres, PARTITION_REGIONS)]
-        tasks = ((part.drop("id"), _around(part, places, margin)) for part in parts)
+            return overlay(regions.head(0), places).cast({"region": pl.String, "place": pl.String})
+        sides = [places[side].to_numpy() for side in (BOX if "west" in places else _POINT_BOX)]
+        tasks = ((part, places[_around(part, sides, margin)]) for part in self._parts)
         meetings = pl.concat(run_all(overlay, tasks)).sort("region", "place")
         return meetings.with_columns(
             region=regions["id"].gather(meetings["region"]), place=ids.gather(meetings["place"])
         )
 
 
-def _around(regions: pl.DataFrame, places: pl.DataFrame, margin: float) -> pl.DataFrame:
-    """The places whose boxes come within `margin` degrees of the box around the regions."""
-    west, south, east, north = BOX if "west" in places.columns else ("lon", "lat") * 2
-    return places.filter(
-        pl.col(east) + margin >= pl.lit(regions["west"]).min(),
-        pl.col(west) - margin <= pl.lit(regions["east"]).max(),
-        pl.col(north) + margin >= pl.lit(regions["south"]).min(),
-        pl.col(south) - margin <= pl.lit(regions["north"]).max(),
-    )
+def _around(regions: pl.DataFrame, sides: list[np.ndarray], margin: float) -> np.ndarray:
+    """The rows of the boxes that come within `margin` degrees of the box around the regions."""
+    west, south, east, north = sides
+    left, bottom = (regions[side].to_numpy().min() - margin for side in ("west", "south"))
+    right, top = (regions[side].to_numpy().max() + margin for side in ("east", "north"))
+    rows = np.flatnonzero((east >= left) & (west <= right))
+    return rows[(north[rows] >= bottom) & (south[rows] <= top)]
 
 
 def _nested_districts(graph: Graph, source: str) -> Edges:

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 import shapely
 
-from urbankg.geometry import Plane, areas, lengths, shapes_near
+from urbankg.geometry import Plane, areas, lengths, points_in_boxes, shapes_near
 
 # Degrees, about 10 cm: a road that is the border of two blocks belongs to both.
 _BORDER_TOLERANCE = 1e-6
 _MIN_LENGTH = 0.5  # metres; less is only the end of a road that stops at the border
+_END = 4e-6  # degrees, just under that length
 _MIN_AREA = 1e-4  # square metres
 
 
@@ -20,7 +21,7 @@ def points_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     """`inside` is false for a point on the very border."""
     outlines = shapes_near(regions)
     lon, lat = places["lon"].to_numpy(), places["lat"].to_numpy()
-    region, place = shapely.STRtree(shapely.points(lon, lat)).query(outlines)
+    region, place = points_in_boxes(outlines, lon, lat)
     shapely.prepare(outlines)
     met = shapely.intersects_xy(outlines[region], lon[place], lat[place])
     region, place = region[met], place[met]
@@ -32,9 +33,11 @@ def lengths_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     outlines = shapely.buffer(shapes_near(regions), _BORDER_TOLERANCE, quad_segs=1)
     lines = shapes_near(places)
     shapely.prepare(outlines)
-    region, place = shapely.STRtree(lines).query(outlines, "intersects")
+    # Most roads end on a border. Without their ends they need no cutting there, which is slow.
+    middles = _without_ends(lines)
+    region, place = shapely.STRtree(middles).query(outlines, "intersects")
     length = places["length"].to_numpy()[place]
-    cut = ~shapely.contains_properly(outlines[region], lines[place])
+    cut = ~shapely.contains_properly(outlines[region], middles[place])
     length[cut] = lengths(shapely.intersection(outlines[region[cut]], lines[place[cut]]))
     return _meetings(regions, places, region, place, length=length).filter(
         ~cut | (length >= _MIN_LENGTH)
@@ -54,11 +57,15 @@ def exclusive_areas_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.Da
     larger, smaller = shapely.STRtree(pieces).query(pieces)
     rivals = (region[larger] == region[smaller]) & (place[smaller] < place[larger])
     larger, smaller = larger[rivals], smaller[rivals]
+    shapely.prepare(pieces[larger])
+    met = shapely.intersects(pieces[larger], pieces[smaller])
+    larger, smaller = larger[met], smaller[met]
     overlapping = shapely.relate_pattern(pieces[larger], pieces[smaller], "T********")
     larger, smaller = larger[overlapping], smaller[overlapping]
     order = np.lexsort([place[smaller], larger])
     covered, starts = np.unique(larger[order], return_index=True)
-    covers = [shapely.union_all(group) for group in np.split(pieces[smaller[order]], starts)[1:]]
+    groups = np.split(pieces[smaller[order]], starts)[1:]
+    covers = [shapely.union_all(group) if len(group) > 1 else group[0] for group in groups]
     pieces[covered] = shapely.difference(pieces[covered], np.array(covers, dtype=object))
     meetings = _meetings(regions, places, region, place, area=areas(pieces))
     return meetings.filter(pl.col("area") >= _MIN_AREA)
@@ -71,6 +78,16 @@ def neighbours(
     own, others = (plane.to_metres(shapes_near(rows)) for rows in (regions, places))
     region, place = shapely.STRtree(others).query(own, "dwithin", distance=gap)
     return _meetings(regions, places, region, place).filter(pl.col("region") < pl.col("place"))
+
+
+def _without_ends(lines: np.ndarray) -> np.ndarray:
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    first = np.flatnonzero(np.diff(line, prepend=-1))
+    last = np.flatnonzero(np.diff(line, append=len(lines)))
+    for end, beside in ((first, first + 1), (last, last - 1)):
+        step = points[beside] - points[end]
+        points[end] += step * (_END / np.maximum(np.hypot(*step.T), 3 * _END))[:, None]
+    return shapely.set_coordinates(lines.copy(), points)
 
 
 def _pieces(outlines: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,6 +112,5 @@ def _meetings(
     place: np.ndarray,
     **measures: np.ndarray,
 ) -> pl.DataFrame:
-    return pl.DataFrame(
-        {"region": regions["row"][region], "place": places["row"][place], **measures}
-    )
+    region, place = regions["row"].to_numpy()[region], places["row"].to_numpy()[place]
+    return pl.DataFrame({"region": region, "place": place, **measures})

@@ -11,7 +11,7 @@ import polars as pl
 from urbankg.errors import InputError, unknown
 from urbankg.files import source_name
 from urbankg.geometry import shape_columns
-from urbankg.ingest.blocks import LEVELS, nested_blocks
+from urbankg.ingest.blocks import LEVELS, road_blocks
 from urbankg.ingest.mapped_area import basis, mapped_area
 from urbankg.ingest.regular_regions import MAX_REGIONS, grid_cells, h3_cells, tile_cells
 from urbankg.kg.graph import Graph
@@ -146,7 +146,7 @@ def _generate(graph: Graph, layer: Layer) -> None:
         shapes, summary = cluster_outlines(graph, **layer.settings["options"])
         keys = _numbered(shapes)
     elif spec.kind == "blocks":
-        shapes = nested_blocks(graph, spec.size)[-1]
+        shapes = road_blocks(graph, spec.size)
         keys = _numbered(shapes)
     else:
         make = {"h3": h3_cells, "grid": grid_cells, "tiles": tile_cells}

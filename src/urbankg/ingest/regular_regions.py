@@ -16,8 +16,8 @@ Cells = tuple[np.ndarray, list[str]]
 
 def h3_cells(area: MappedArea, resolution: int) -> Cells:
     _check_count(area, h3.average_hexagon_area(resolution, unit="m^2"))
-    # Points closer together than a cell is wide, on and inside the outline, hit every cell.
-    step = h3.average_hexagon_edge_length(resolution, unit="m") / 2
+    # Points closer together than a cell is wide hit every cell, or one of its neighbours.
+    step = h3.average_hexagon_edge_length(resolution, unit="m")
     column, row = _squares(area.shape, step)
     outline = shapely.get_coordinates(shapely.segmentize(area.shape, step))
     points = np.vstack([np.column_stack([column + 0.5, row + 0.5]) * step, outline])

@@ -9,6 +9,7 @@ from scipy import sparse
 from urbankg.analytics.features.sampling import points_in
 from urbankg.analytics.features.sites import Sites
 from urbankg.analytics.features.survey import Survey
+from urbankg.geometry import points_in_boxes
 
 SAMPLE_SPACING = 60
 
@@ -44,17 +45,12 @@ def amounts_inside(sites: Sites, shapes: np.ndarray) -> np.ndarray:
 
 def points_inside(shapes: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ascending number of a polygon, and that of a point in it, for all such pairs."""
-    order = np.argsort(xy[:, 0], kind="stable")
-    x, y = xy[order].T.copy()
-    west, south, east, north = shapely.bounds(shapes).T
-    strips = zip(np.searchsorted(x, west), np.searchsorted(x, east), south, north, strict=True)
-    boxed = [a + ((y[a:b] > low) & (y[a:b] < high)).nonzero()[0] for a, b, low, high in strips]
-    polygon = np.repeat(np.arange(len(shapes)), [len(points) for points in boxed])
-    point = np.concatenate([np.empty(0, int), *boxed])
+    x, y = xy.T
+    polygon, point = points_in_boxes(shapes, x, y)
     shapely.prepare(shapes)
     inside = shapely.contains_xy(shapes[polygon], x[point], y[point])
     shapely.destroy_prepared(shapes)
-    return polygon[inside], order[point[inside]]
+    return polygon[inside], point[inside]
 
 
 def shape_measures(shapes: np.ndarray) -> dict[str, np.ndarray]:
