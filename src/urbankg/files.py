@@ -1,7 +1,11 @@
 """Checking the files that users name, and writing results without leaving halves."""
 
+import errno
 import os
+import platform
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +14,7 @@ from urbankg.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 SCRATCH_PREFIX = ".urbankg-"
 _WRAPPER_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip", ".pbf"}
 
@@ -37,15 +42,31 @@ def source_name(path: PathLike) -> str:
 
 
 @contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A folder that goes when the block ends. If the process is killed, the next one clears it."""
+    import psutil
+
+    parent = parent or Path(tempfile.gettempdir())
+    # Process numbers mean something only on their own machine, and disks may be shared.
+    here = f"{SCRATCH_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"
+    for folder in parent.glob(f"{here}*"):
+        owner = folder.name.removeprefix(here).partition("-")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=f"{here}{os.getpid()}-") as name:
+        yield Path(name)
+
+
+@contextmanager
 def replacing(target: PathLike) -> Iterator[Path]:
     """Yield a scratch path; what is written there, and beside it, moves into place on success."""
     target = Path(target).expanduser()
     if target.is_dir():
         raise InputError(f"{target} is a folder. Give the name of a file.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=SCRATCH_PREFIX) as folder:
-        yield Path(folder, target.name)
-        for written in Path(folder).iterdir():
+    with scratch_folder(target.parent) as folder:
+        yield folder / target.name
+        for written in folder.iterdir():
             written.replace(target.with_name(written.name))
 
 

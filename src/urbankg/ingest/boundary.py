@@ -24,8 +24,8 @@ class Boundary:
         """From "west,south,east,north", four numbers, a shapely polygon, or a polygon file."""
         if isinstance(given, str) and _NUMBERS.fullmatch(given):
             given = re.split(r"[,;\s]+", given.strip())
-        if isinstance(given, Sequence) and not isinstance(given, str):
-            shape = _box(given)
+        if isinstance(given, Sequence | np.ndarray) and not isinstance(given, str):
+            shape = _box(list(given))
         elif isinstance(given, shapely.Geometry):
             shape = shapely.make_valid(given)
         else:
@@ -34,6 +34,8 @@ class Boundary:
             shape = read_shapes(given, keyed=False).union_all()
         if not shape.area:
             raise InputError("The boundary encloses no area. Give polygons or a box.")
+        if (np.abs(shape.bounds) > (540, 90, 540, 90)).any():
+            raise InputError("The boundary is not in degrees. Give longitude and latitude (WGS84).")
         shapely.prepare(shape)
         return cls(shape)
 
@@ -55,7 +57,7 @@ class Boundary:
 def _box(numbers: Sequence[Any]) -> shapely.Polygon:
     try:
         west, south, east, north = map(float, numbers)
-    except ValueError:
+    except (TypeError, ValueError):
         west = south = east = north = np.nan
     if not (abs(west) <= 180 and abs(east) <= 180 and -90 <= south < north <= 90):
         raise InputError(

@@ -16,7 +16,7 @@ import requests
 from urbankg.errors import InputError, unknown
 from urbankg.files import PathLike, existing, home, replacing
 from urbankg.geometry import areas
-from urbankg.ingest.osm.reader import is_extract
+from urbankg.ingest.osm.reader import format_of
 from urbankg.progress import notice, stage
 
 MAX_OVERPASS_KM2 = 250  # the public Overpass servers are for small areas
@@ -38,7 +38,7 @@ def find_extract(source: PathLike) -> Path:
     if urls := listed.get(_plain(source)):
         return _listed_extract(source, urls)
     # A mistyped path must not be sent to a geocoder.
-    if is_extract(source) or _FILE_SUFFIX.search(source) or re.search(r"[/\\]", source):
+    if _FILE_SUFFIX.search(source) or re.search(r"[/\\]", source):
         return existing(source)
     target = home("extracts") / f"{_plain(source)}.osm"
     if not target.exists():
@@ -86,9 +86,8 @@ def _listed_extract(place: str, urls: list[str]) -> Path:
     url = mirror.rstrip("/") + paths[0] if mirror else urls[0]
     with _downloading(place), replacing(target) as scratch:
         _save(requests.get(url, headers=_HEADERS, stream=True, timeout=60), scratch, place)
-        with scratch.open("rb") as saved:
-            if b"OSMHeader" not in saved.read(64):
-                raise requests.RequestException("the answer is not an extract")
+        if format_of(scratch) != "pbf":
+            raise requests.RequestException("the answer is not an extract")
     return target
 
 

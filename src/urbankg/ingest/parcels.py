@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 
 import polars as pl
+from polars.exceptions import PolarsError
 
 from urbankg.errors import InputError
 from urbankg.files import PathLike, existing
@@ -25,7 +26,7 @@ def class_rules(path: PathLike | None = None) -> pl.DataFrame:
             for value in ([values] if isinstance(values, str) else values)
         ]
         return pl.DataFrame(rules, schema=_RULE_COLUMNS, orient="row")
-    except (ValueError, TypeError, AttributeError, pl.exceptions.PolarsError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError, PolarsError) as error:
         raise InputError(
             f"{path} is not a class table ({error}). Write TOML with one table a class, such as "
             '[green] followed by landuse = ["forest", "grass"].'

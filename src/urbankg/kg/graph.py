@@ -179,7 +179,8 @@ class Graph:
                 notice(f"{verb} the {layer.kind} layer {layer.name!r}.")
 
     def _is_taken(self, name: str, kind: Kind) -> bool:
-        reserved = name in (CATALOG_LAYER, TAG_LAYER)
+        # Ids start with their layer's name, and OSM's with the object's type.
+        reserved = name in (CATALOG_LAYER, TAG_LAYER, "node", "way", "relation")
         return reserved or (name in self.layers and self.layers[name].kind != kind)
 
     def _drop_results(self) -> None:

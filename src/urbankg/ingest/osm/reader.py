@@ -4,8 +4,8 @@ libosmium rewrites any OSM format as OPL, one object a line, without calling bac
 in whatever order the file has them. Polars then parses that text in batches.
 """
 
+import os
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +14,14 @@ import osmium
 import polars as pl
 
 from urbankg.errors import InputError
+from urbankg.files import FULL_DISK, scratch_folder
+from urbankg.ingest.archives import unpack
 
-_FORMATS = {
-    ".pbf": "pbf",
-    ".osm": "osm",
-    ".xml": "osm",
-    ".gz": "osm.gz",
-    ".bz2": "osm.bz2",
-}
+_PACKED = (".gz", ".bz2")
 # After its tags a node has its longitude and latitude, a way its nodes, a relation its members.
 _FIELDS = dict.fromkeys(("id", "version", "state", "tags", "first", "second"), pl.String)
 _ESCAPE = re.compile(r"%([0-9a-f]+)%")
+_XML_ROOT = re.compile(rb"<osm[\s>]")
 
 Box = tuple[float, float, float, float]
 
@@ -39,17 +36,22 @@ class Extract:
     boxes: list[Box]  # what the files' headers say they cover; empty unless all do
 
 
-def is_extract(name: str) -> bool:
-    return Path(name).suffix.lower() in _FORMATS
+def format_of(path: Path) -> str | None:
+    """libosmium's name for the format. Content decides, as downloads often lack a suffix."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    if b"OSMHeader" in start[:64]:
+        return "pbf"
+    return "osm" if _XML_ROOT.search(start.replace(b"\0", b"")) else None
 
 
 def read_extract(paths: Sequence[Path]) -> Extract:
     """Read files as one. Of an object that comes twice, the newest version counts."""
     parts: list[tuple[pl.DataFrame, ...]] = []
     boxes = []
-    with tempfile.TemporaryDirectory(prefix="urbankg-") as folder:
-        for path in sorted(paths):
-            text = Path(folder, "objects.opl")
+    for path in sorted(paths):
+        with scratch_folder() as folder:
+            text = folder / "objects.opl"
             boxes.append(_rewrite(path, text))
             if not text.stat().st_size:
                 raise InputError(f"{path} holds no OSM objects. Check the extract's area.")
@@ -79,19 +81,25 @@ def unescape(texts: pl.Series) -> pl.Series:
 
 
 def _rewrite(path: Path, target: Path) -> Box | None:
-    if not is_extract(path.name) or path.is_dir():
+    # Unpacked here, where the size is watched; libosmium would unpack without end.
+    is_packed = path.suffix.lower() in _PACKED
+    plain = unpack(path, target.parent, str(path)) if is_packed else path
+    if not plain.is_file() or not (kind := format_of(plain)):
         raise InputError(
             f"{path} is not an OpenStreetMap extract. Give a .pbf, .osm, .osm.gz or .osm.bz2 "
             "file; tables of places go to `ingest pois` or `run --pois`."
         )
     # An absolute path, because libosmium fetches names that look like URLs.
-    source = osmium.io.File(str(path.resolve()), _FORMATS[path.suffix.lower()])
+    source = osmium.io.File(str(plain.resolve()), kind)
     output = osmium.io.File(str(target), "opl,add_metadata=version")
     try:
         with osmium.io.Reader(source) as reader, osmium.SimpleWriter(output, overwrite=True) as out:
             box = reader.header().box()
             osmium.apply(reader, out)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        for code in FULL_DISK:
+            if str(error).endswith(os.strerror(code)):
+                raise OSError(code, os.strerror(code), str(target)) from None
         raise InputError(
             f"{path} could not be read as OpenStreetMap data ({error}). It may be cut short or "
             "another kind of file: download it again."

@@ -1,14 +1,13 @@
 """Exports of many files: a folder that appears whole, with a manifest of what is in it."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from urbankg.errors import InputError
-from urbankg.files import SCRATCH_PREFIX
+from urbankg.files import scratch_folder
 from urbankg.kg.schema import FORMAT_VERSION
 
 MANIFEST = "urbankg.json"
@@ -20,8 +19,8 @@ def export_folder(target: Path, kind: str) -> Iterator[Path]:
     _check_replaceable(target)
     place = target.resolve()
     place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=place.parent, prefix=SCRATCH_PREFIX) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+    with scratch_folder(place.parent) as scratch:
+        new, old = scratch / "new", scratch / "old"
         new.mkdir()
         yield new
         files = sorted(path.name for path in new.iterdir())
