@@ -3,20 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from urbankg.errors import InputError
+if TYPE_CHECKING:
+    from urbankg.cluster import Cluster
 
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_CONNECT_SECONDS = 10
-_cluster: ContextVar[tuple[Executor, int] | None] = ContextVar("cluster", default=None)
+_cluster: "ContextVar[Cluster | None]" = ContextVar("cluster", default=None)
 
 
 def partition(points: np.ndarray, size: int) -> list[np.ndarray]:
@@ -34,16 +34,17 @@ def partition(points: np.ndarray, size: int) -> list[np.ndarray]:
 
 def run_all(function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
     """Results in the order of the tasks. Few are in flight at once, which bounds memory."""
-    with ExitStack() as stack:
-        executor, slots = _cluster.get() or (stack.enter_context(ThreadPoolExecutor(CORES)), CORES)
-        running: deque[Future[Result]] = deque()
+    cluster = _cluster.get()
+    slots, result = (cluster.slots, cluster.result) if cluster else (CORES, Future.result)
+    running: deque[Any] = deque()
+    with nullcontext(cluster) if cluster else ThreadPoolExecutor(CORES) as executor:
         try:
             for arguments in tasks:
                 running.append(executor.submit(function, *arguments))
                 if len(running) > 2 * slots:
-                    yield running.popleft().result()
+                    yield result(running.popleft())
             while running:
-                yield running.popleft().result()
+                yield result(running.popleft())
         finally:
             for future in running:
                 future.cancel()
@@ -63,22 +64,10 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None or _cluster.get():
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask. Install urbankg with its `dask` extra.") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
-        ) from None
-    with client:
-        if not (slots := sum(client.nthreads().values())):
-            raise InputError(
-                f"The scheduler has no workers. Start some with `dask worker {address}`."
-            )
-        token = _cluster.set((client.get_executor(pure=False), slots))
+    from urbankg.cluster import connect
+
+    with connect(address) as cluster:
+        token = _cluster.set(cluster)
         try:
             yield
         finally:

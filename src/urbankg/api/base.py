@@ -7,15 +7,20 @@ from contextlib import closing, contextmanager
 from urbankg.files import PathLike
 from urbankg.kg.graph import Graph
 from urbankg.kg.store import open_store
+from urbankg.workers import on_cluster
 
 
 class GraphAccess:
     """Holds only the graph's address, so each verb sees the latest commit."""
 
-    def __init__(self, db: PathLike | None = None) -> None:
-        """`db` is a folder or a `neo4j://` address; by default $URBANKG_DB, or `./graph`."""
+    def __init__(self, db: PathLike | None = None, *, scheduler: str | None = None) -> None:
+        """`db` is a folder or a `neo4j://` address; by default $URBANKG_DB, or `./graph`.
+
+        With `scheduler`, a Dask address, its workers link regions and compute features.
+        """
         named = db or os.environ.get("URBANKG_DB")
         self.db, self._db_was_named = named or "graph", bool(named)
+        self.scheduler = scheduler
         self._open: Graph | None = None
         self._in_transaction = False
 
@@ -25,7 +30,7 @@ class GraphAccess:
         if self._open is not None:
             yield self._open
             return
-        with closing(open_store(self.db, write=False)) as store:
+        with on_cluster(self.scheduler), closing(open_store(self.db, write=False)) as store:
             yield Graph(store)
 
     @contextmanager
@@ -34,7 +39,7 @@ class GraphAccess:
         if self._open is not None:
             yield self._open
             return
-        with closing(open_store(self.db, write=True)) as store:
+        with on_cluster(self.scheduler), closing(open_store(self.db, write=True)) as store:
             self._open = Graph(store)
             try:
                 yield self._open

@@ -1,5 +1,6 @@
 """The command line. Each command parses its options, calls the API and prints."""
 
+import signal
 import sys
 
 import typer
@@ -19,9 +20,13 @@ from urbankg.cli import (  # noqa: F401 (importing a module registers its comman
     sources,
 )
 from urbankg.cli.app import app
+from urbankg.cli.scheduler import offer_scheduler
 from urbankg.errors import UrbanKGError
+from urbankg.files import FULL_DISK
 
 BAD_INPUT = 2
+
+offer_scheduler()
 
 
 @app.callback()
@@ -32,8 +37,17 @@ def _show_progress(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # By default this signal ends Python at once, and would leave scratch files behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="urbankg")
+    except MemoryError:
+        _fail("There is not enough memory. Choose a smaller area, or larger regions.")
     except (UrbanKGError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        is_full = getattr(error, "errno", None) in FULL_DISK
+        _fail(f"{error}. Make room there, or set TMPDIR to another disk." if is_full else error)
+
+
+def _fail(message: object) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(BAD_INPUT)
