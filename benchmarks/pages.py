@@ -99,7 +99,7 @@ def main() -> None:
     options = parser.parse_args()
 
     def row(what: str, found: str, target: str = "") -> None:
-        print(f"{what:<46}{found:<34}{target}", flush=True)
+        print(f"{what:<48}{found:<34}{target}", flush=True)
 
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         folder = (options.folder or Path(scratch)).resolve()

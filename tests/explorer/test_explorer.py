@@ -33,6 +33,12 @@ from urbankg.report.outputs import write_outputs
 MARKUP = "Zoë's <img src=x onerror=alert(1)>"
 
 
+class TileHandler(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("Access-Control-Allow-Origin", "*")  # as public tile servers do
+        super().end_headers()
+
+
 @contextmanager
 def serving(server):
     with server:
@@ -110,6 +116,7 @@ def test_a_planners_visit(browser, db, tmp_path):
         page.get_by_role("searchbox").fill("ZOE")
         page.get_by_role("searchbox").press("Enter")
         expect(page.locator("#region h2")).to_have_text(MARKUP)
+        page.get_by_role("button", name="Clear marks").click()
         page.get_by_title("Show all").click()
         page.get_by_label("POIs").check()
         expect(page.locator("#status")).to_have_text(f"{42 * 12 + 1} POIs in view")
@@ -198,9 +205,7 @@ def test_more_nodes_lead_to_every_neighbour_once(helsinki):
 
 def test_a_graph_without_regions_on_a_base_map(browser, kg, tmp_path):
     Image.new("RGB", (256, 256), "teal").save(tmp_path / "tile.png")
-    tiles = ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    )
+    tiles = ThreadingHTTPServer(("127.0.0.1", 0), partial(TileHandler, directory=tmp_path))
     template = f"http://127.0.0.1:{tiles.server_port}/tile.png?{{z}}/{{x}}/{{y}}"
     with (
         serving(tiles),
