@@ -41,7 +41,7 @@ class ShareHead(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         return self._predict(self._filled(inputs))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: np.ndarray | None = None) -> float:
         """Minus the mean KL divergence: scikit-learn's searches take higher to be better."""
         predicted = self.predict(X)
         divergence = rel_entr(_as_shares(y, len(predicted)), predicted).sum(axis=1)
