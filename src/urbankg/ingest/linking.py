@@ -70,7 +70,8 @@ class _Linker:
             inside = self._locate(read(label, "lon", "lat"))
             edges[label, "IN_REGION", "Region"] = inside.select(source="place", target="region")
         for label in ("Road", "Line"):
-            along = self._meet(overlays.lengths_within, read(label, "geometry", "length", *BOX))
+            lines = read(label, "geometry", "length", *BOX)
+            along = self._meet(overlays.lengths_within, lines, 2 * overlays.BORDER_TOLERANCE)
             edges["Region", f"HAS_{label.upper()}", label] = from_region(along)
         tiles = self._meet(overlays.areas_within, read("Tile", "geometry", *BOX))
         edges["Tile", "COVERS", "Region"] = tiles.rename({"place": "source", "region": "target"})

@@ -95,7 +95,8 @@ def _within_stated_limits(
         return shape
     limit = shapely.union_all(plane.to_metres(shapely.segmentize(stated, 0.01)))
     shapely.prepare(limit)
-    is_plausible = shapely.intersects_xy(limit, *points.T).mean() > 0.8
+    # A header may also be left over from another file.
+    is_plausible = boundary or shapely.intersects_xy(limit, *points.T).mean() > 0.8
     return shapely.intersection(shape, limit) if is_plausible else shape
 
 

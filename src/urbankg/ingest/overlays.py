@@ -11,7 +11,7 @@ import shapely
 from urbankg.geometry import Plane, areas, lengths, points_in_boxes, shapes_near
 
 # Degrees, about 10 cm: a road that is the border of two blocks belongs to both.
-_BORDER_TOLERANCE = 1e-6
+BORDER_TOLERANCE = 1e-6
 _MIN_LENGTH = 0.5  # metres; less is only the end of a road that stops at the border
 _END = 4e-6  # degrees, just under that length
 _MIN_AREA = 1e-4  # square metres
@@ -30,7 +30,7 @@ def points_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
 
 
 def lengths_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
-    outlines = shapely.buffer(shapes_near(regions), _BORDER_TOLERANCE, quad_segs=1)
+    outlines = shapely.buffer(shapes_near(regions), BORDER_TOLERANCE, quad_segs=1)
     lines = shapes_near(places)
     shapely.prepare(outlines)
     # Most roads end on a border. Without their ends they need no cutting there, which is slow.

@@ -4,6 +4,7 @@ libosmium rewrites any OSM format as OPL, one object a line, without calling bac
 in whatever order the file has them. Polars then parses that text in batches.
 """
 
+import ctypes
 import os
 import re
 from collections.abc import Sequence
@@ -91,14 +92,16 @@ def _rewrite(path: Path, target: Path) -> Box | None:
         )
     # An absolute path, because libosmium fetches names that look like URLs.
     source = osmium.io.File(str(plain.resolve()), kind)
-    output = osmium.io.File(str(target), "opl,add_metadata=version")
+    writer = osmium.SimpleWriter(osmium.io.File(str(target), "opl,add_metadata=version"))
     try:
-        with osmium.io.Reader(source) as reader, osmium.SimpleWriter(output, overwrite=True) as out:
+        with writer, osmium.io.Reader(source) as reader:
             box = reader.header().box()
-            osmium.apply(reader, out)
+            osmium.apply(reader, writer)
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         for code in FULL_DISK:
             if str(error).endswith(os.strerror(code)):
+                # Never freed: pyosmium's destructor would write again, and abort the process.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(writer))
                 raise OSError(code, os.strerror(code), str(target)) from None
         raise InputError(
             f"{path} could not be read as OpenStreetMap data ({error}). It may be cut short or "
