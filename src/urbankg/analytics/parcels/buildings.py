@@ -7,20 +7,23 @@ import shapely
 from urbankg.analytics.features.channels import channels_of_tags, theme_channels
 from urbankg.analytics.features.polygons import points_inside
 from urbankg.analytics.parcels.outlines import Columns
-from urbankg.geometry import Plane
+from urbankg.geometry import BOX, Plane, metres_per_degree
 from urbankg.kg.evidence import Evidence
 
 THEMES = [channel for channel in theme_channels() if channel.group in ("buildings", "pois")]
 
 
 def read_buildings(evidence: Evidence, plane: Plane) -> pl.DataFrame:
-    """With `x` and `y` in metres, and the numbers of the `themes` that each one's tags feed."""
-    rows = evidence.places("Building", ("lon", "lat", "area", "levels", "geometry"))
+    """With `x`, `y` and the box's diagonal `span` in metres, and the numbers of its `themes`."""
+    rows = evidence.places("Building", ("lon", "lat", "area", "levels", "geometry", *BOX))
     tags = evidence.tags("Building")
     fed = tags.join(channels_of_tags(tags["tag"], "Building", THEMES), on="tag")
     themes = fed.group_by("id").agg(themes=pl.col("channel").unique().sort())
     x, y = plane.xy(rows).T
-    rows = rows.with_columns(pl.col("area").fill_null(0) + 1, x=x, y=y)
+    west, south, east, north = rows.select(BOX).to_numpy().T
+    eastwards, northwards = metres_per_degree(south)
+    span = np.hypot((east - west) * eastwards, (north - south) * northwards)
+    rows = rows.drop(BOX).with_columns(pl.col("area").fill_null(0) + 1, x=x, y=y, span=span)
     return rows.join(themes, on="id", how="left", maintain_order="left")
 
 

@@ -20,6 +20,7 @@ from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
 
 RING = 20  # metres
+_SPAN = 60  # metres across all but a few buildings
 _SAMPLE_POINTS = 6
 _DISTANT = ("within 360 m", "within 1000 m")
 
@@ -45,7 +46,9 @@ class Describer:
 
     def describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:
         shapes = self._shapes[rows]
-        boxes = shapely.box(*(shapely.bounds(shapes) + REACH * np.array([-1, -1, 1, 1])).T)
+        boxes = shapely.box(
+            *(shapely.bounds(shapes) + (REACH + _SPAN) * np.array([-1, -1, 1, 1])).T
+        )
         lines = {
             kind: tree.geometries[np.unique(tree.query(boxes)[1])]
             for kind, tree in self._lines.items()
@@ -85,8 +88,10 @@ class Describer:
         return np.log1p(inside), np.log1p(ring)
 
     def _buildings_near(self, boxes: np.ndarray) -> pl.DataFrame:
+        """Wide ones are always among them: their walls may be far from their middles."""
         _, near = points_inside(boxes, self._buildings.select("x", "y").to_numpy())
-        return self._buildings[np.unique(near)]
+        wide = np.flatnonzero(self._buildings["span"].to_numpy() > _SPAN)
+        return self._buildings[np.union1d(near, wide)]
 
 
 def _table(columns: Columns) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The default classifier: boosted trees, two small networks and a kernel model, which err apart."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ _TREES = {
     "extra_trees": True,
     "force_col_wise": True,
     "deterministic": True,
-    "num_threads": 1,  # the trees are too small to gain from more
+    "num_threads": 1,  # the other members train on the other cores
     "verbose": -1,
 }
 _HIDDEN, _BATCH, _PASSES = 128, 128, 4
@@ -63,9 +64,11 @@ class Ensemble:
         weights /= weights[y].mean()
         near, scaled = self._views(X)
         random = np.random.default_rng(seed)
-        self._trees = _trees(near, y, weights, seed)
-        self._networks = [_network(near, y, weights, random) for _ in range(2)]
-        self._kernel = _kernel(scaled, y, weights)
+        with ThreadPoolExecutor(1) as beside:
+            trees = beside.submit(_trees, near, y, weights, seed)
+            self._networks = [_network(near, y, weights, random) for _ in range(2)]
+            self._kernel = _kernel(scaled, y, weights)
+            self._trees = trees.result()
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         near, scaled = self._views(X)

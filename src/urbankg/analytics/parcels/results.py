@@ -9,7 +9,7 @@ from urbankg.analytics.parcels.study import OutOfFold
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Layer
 
-STORED = ("predicted", "fold")
+STORED = ("predicted", "probability", "fold")
 MIN_SUPPORT = 10  # a model that saw fewer parcels of a class doubts every one of them
 
 
