@@ -97,8 +97,15 @@ def _network(
     inputs *= random.random(inputs.shape, np.float32) >= _INPUT_DROPOUT
     inputs *= telling / (1 - _INPUT_DROPOUT)
     network = Network(X.shape[1], _HIDDEN, classes, np.log(np.bincount(y) * weights))
-    options = {"batch_size": _BATCH, "learning_rate": _RATE, "dropout": _HIDDEN_DROPOUT}
-    descent = descend(network, inputs, classes[y[rows]], random, **options)
+    descent = descend(
+        network,
+        inputs,
+        classes[y[rows]],
+        random,
+        batch_size=_BATCH,
+        learning_rate=_RATE,
+        dropout=_HIDDEN_DROPOUT,
+    )
     mean = next(descent).copy()
     for current in islice(descent, steps):
         current *= 1 - _DECAY
