@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 if TYPE_CHECKING:
     from urbankg.cluster import Cluster
@@ -52,10 +54,14 @@ def run_all(function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -
 
 def on_threads(function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
     """For work that shares large arrays. Each thread's linear algebra keeps to one core."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
+    with _thread_pools().limit(limits=1), ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(function, items))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding the loaded libraries is slow. NumPy's, the one that matters, is loaded by now."""
+    return ThreadpoolController()
 
 
 @contextmanager

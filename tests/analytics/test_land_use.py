@@ -126,12 +126,13 @@ def test_held_out_labels_cannot_change_held_out_predictions(helsinki, model, fea
     assert np.abs(before - after)[~held_out].max() > 0.01
 
 
-def test_another_class_for_a_label_polygon_changes_no_feature_and_no_triple(tmp_path):
+def test_another_class_for_a_label_polygon_changes_no_feature_and_no_triple(helsinki, tmp_path):
     # Parks are POIs as well as parcels, and farmland is not.
     changed = tmp_path / "changed.osm.pbf"
+    parcels = set(helsinki.query("MATCH (p:Parcel) RETURN p.id AS id")["id"])
     with osmium.SimpleWriter(changed) as writer:
         for item in osmium.FileProcessor(helsinki_extract()):
-            is_park = item.is_way() and item.tags.get("leisure") == "park"
+            is_park = item.tags.get("leisure") == "park" and f"way/{item.id}" in parcels
             writer.add(item.replace(tags={"landuse": "farmland"}) if is_park else item)
     seen = []
     for number, extract in enumerate((helsinki_extract(), changed)):
@@ -233,8 +234,8 @@ def test_a_model_of_pois_alone_works_without_labels_and_claims_no_bound(
     table = poi_city.predict(from_model=tmp_path / "model")
     assert table["error_bound"].isna().all()
     assert "kl" not in poi_city.evaluate()
-    both = table.join(helsinki.predict().query("coverage > 0.5"), how="inner", rsuffix="_known")
-    assert both["share_commercial"].corr(both["observed_commercial_known"]) > 0.4
+    known = helsinki.predict().query("coverage > 0.5")
+    assert table["share_commercial"].corr(known["observed_commercial"]) > 0.4
     with pytest.raises(TooFewLabelsError):
         poi_city.train()
 

@@ -8,13 +8,16 @@ from urbankg.analytics.features import GROUPS
 from urbankg.analytics.folds import Folds
 from urbankg.analytics.task import Task
 
+WIDE_SCALE = 600
 _MAX_EXAMPLES = 2000
 _BATCH = 10_000
 
 
-def profiles(task: Task, groups: Collection[str] = GROUPS) -> np.ndarray:
-    """The amount of each channel around each region's middle, at the regions' own scale."""
-    scale = np.clip(np.median(task.regions["area"]) ** 0.5 / 2, 60, 1000)
+def profiles(
+    task: Task, groups: Collection[str] = GROUPS, scale: float | None = None
+) -> np.ndarray:
+    """The amount of each channel around each region's middle; by default at the regions' scale."""
+    scale = scale or np.clip(np.median(task.regions["area"].to_numpy()) ** 0.5 / 2, 60, WIDE_SCALE)
     return task.survey(groups or GROUPS).density(task.plane.xy(task.regions), scale)
 
 

@@ -11,7 +11,7 @@ from urbankg.analytics.features import describe_polygons
 from urbankg.analytics.folds import Folds
 from urbankg.analytics.ground import model as ground
 from urbankg.analytics.inputs import AUTO, FeatureNames, Inputs, choose_inputs, model_name
-from urbankg.analytics.likeness import novelty, profiles
+from urbankg.analytics.likeness import WIDE_SCALE, novelty, profiles
 from urbankg.analytics.model_file import Model
 from urbankg.analytics.scores import score
 from urbankg.analytics.task import Task
@@ -74,7 +74,8 @@ def assess(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Error bounds and scores of shares that were predicted without the regions' own labels."""
     labelled, folds = observed.labelled, task.folds
-    strangeness = novelty(profiles(task, inputs.groups), labelled, folds)
+    near_and_far = [profiles(task, inputs.groups, scale) for scale in (None, WIDE_SCALE)]
+    strangeness = novelty(np.hstack(near_and_far), labelled, folds)
     bound = error_bounds(shares, observed, folds, strangeness)
     truth = observed.shares[labelled]
     worst = np.abs(truth - shares[labelled]).max(axis=1)

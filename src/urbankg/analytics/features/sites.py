@@ -3,7 +3,7 @@
 A POI or a building is one site. Lines and large areas are spread over many.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +21,10 @@ from urbankg.analytics.features.channels import (
 from urbankg.analytics.features.sampling import points_along, points_in
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
+from urbankg.workers import on_threads
 
 LINE_SPACING = 25  # metres; this much line, or a square of this side, weighs as much as one POI
-_BATCH = 100_000
+_BATCH = 25_000
 _SITES_AN_AREA = 1000
 
 _area, _count = pl.col("area"), pl.lit(1.0)
@@ -115,7 +116,7 @@ def _choose_channels(tags: dict[str, pl.DataFrame], groups: Collection[str]) -> 
 
 def _sites_of(
     evidence: Evidence, plane: Plane, label: str, tags: pl.DataFrame, channels: list[Channel]
-) -> Iterator[Sites]:
+) -> list[Sites]:
     objects = evidence.places(label, ("lon", "lat", *_COLUMNS[label]))
     fed = tags.join(channels_of_tags(tags["tag"], label, channels), on="tag")
     fed = fed.join(objects.select("id").with_row_index("row"), on="id").select("row", "channel")
@@ -125,7 +126,8 @@ def _sites_of(
         for channel, amount in _FORMS.get(label, {}).items()
         if channel in channels
     }
-    for start in range(0, objects.height, _BATCH):
+
+    def sites_from(start: int) -> Sites:
         batch = objects.slice(start, _BATCH)
         if label in ("Road", "Line"):
             lines = plane.to_metres(shapes_of(batch))
@@ -142,7 +144,9 @@ def _sites_of(
         amounts = amounts[owner]
         amounts.data *= np.repeat(weight, np.diff(amounts.indptr)).astype(np.float32)
         carries = np.diff(amounts.indptr) > 0
-        yield Sites(xy[carries], amounts[carries])
+        return Sites(xy[carries], amounts[carries])
+
+    return on_threads(sites_from, range(0, objects.height, _BATCH))
 
 
 def _spread(objects: pl.DataFrame, plane: Plane) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

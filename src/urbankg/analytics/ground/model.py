@@ -21,10 +21,12 @@ from urbankg.analytics.inputs import NEIGHBOURS, Inputs
 from urbankg.analytics.neighbours import NearbyLabels
 from urbankg.analytics.task import Task
 from urbankg.progress import stage
+from urbankg.workers import on_threads
 
 MEMBERS_A_FOLD = 2
 PORTABLE_MEMBERS = 8
 ALL_FOLDS = -1
+_CHUNK = 1000  # spots whose layers fit in the processor's cache
 
 
 class Context:
@@ -125,12 +127,17 @@ def _pooled(
     contexts: np.ndarray,
 ) -> np.ndarray:
     sums = np.zeros((len(contexts), fitted.network.biases[-1].shape[-1] - 1))
+
+    def vote(chunk: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        region, features = chunk
+        network = members_for(fitted.network, fitted.held_out[region[0]])
+        return network.votes(np.hstack([features, contexts[region]]))
+
     for rows, features in parts:
         region = spots.region[rows]
-        for fold in np.unique(fitted.held_out[region]):
-            own = fitted.held_out[region] == fold
-            votes = members_for(fitted.network, fold).votes(
-                np.hstack([features[own], contexts[region[own]]])
-            )
-            np.add.at(sums, region[own], votes)
+        fold = fitted.held_out[region]
+        groups = [np.flatnonzero(fold == value) for value in np.unique(fold)]
+        chunks = [own[n:][:_CHUNK] for own in groups for n in range(0, len(own), _CHUNK)]
+        votes = on_threads(vote, ((region[own], features[own]) for own in chunks))
+        np.add.at(sums, region[np.concatenate(chunks)], np.vstack(votes))
     return sums / sums.sum(axis=1, keepdims=True)

@@ -17,10 +17,10 @@ from urbankg.workers import on_threads
 HIDDEN = (64, 64)
 STEPS = 500
 BATCH = 256
-LEARNING_RATE = 8e-3
-WEIGHT_DECAY = 0.3
-NOISE = 0.7  # in standard deviations of each input; labels are few, and neighbouring spots alike
-DROPOUT = (0.2, 0.1, 0.1)
+LEARNING_RATE = 0.01
+WEIGHT_DECAY = 0.7
+NOISE = 0.6  # in standard deviations of each input; labels are few, and neighbouring spots alike
+DROPOUT = (0.1, 0.05, 0.05)
 UNLABELLED_WEIGHT = 0.3
 _LEAST_SPREAD = 0.2  # keeps a rare channel from being scaled up to look important
 _WARM_UP_STEPS = 20

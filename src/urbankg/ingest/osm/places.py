@@ -1,7 +1,7 @@
 """The nodes of the graph that OSM objects become."""
 
 from collections import Counter
-from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,8 +14,9 @@ from urbankg.ingest.osm.assembly import Assembler
 from urbankg.ingest.osm.reader import Extract
 from urbankg.ingest.osm.tagging import ranked_tags, read_tags
 from urbankg.kg.schema import NODES
+from urbankg.workers import on_threads
 
-BATCH_OBJECTS = 200_000
+BATCH_OBJECTS = 50_000
 
 _col = pl.col
 _IS_DISTRICT = (_col("boundary") == "administrative").fill_null(False)
@@ -33,22 +34,38 @@ class Places:
     uses: list[pl.DataFrame] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
+    def extend(self, more: "Places") -> None:
+        for own, others in ((self.nodes, more.nodes), (self.tags, more.tags)):
+            for label, rows in others.items():
+                own.setdefault(label, []).extend(rows)
+        self.uses += more.uses
+        self.skipped += more.skipped
+
 
 def read_places(extract: Extract, rules: pl.DataFrame, boundary: Boundary | None) -> Places:
     places, assembler = Places(), Assembler(extract)
     first, last = _col("nodes").list.first(), _col("nodes").list.last()
     ways = extract.ways.select("id", "tags", closed=(first == last).fill_null(False))
 
-    def batches(kind: str, objects: pl.DataFrame) -> Iterator["_Batch"]:
-        for rows in objects.drop_nulls("tags").iter_slices(BATCH_OBJECTS):
-            yield _Batch(kind, rows, rules, boundary, places)
+    def read(batch: tuple[str, pl.DataFrame]) -> Places:
+        kind, rows = batch
+        found = Places()
+        # A prepared shape must not be shared between threads.
+        objects = _Batch(kind, rows, rules, boundary and Boundary.of(copy(boundary.shape)), found)
+        if kind == "node":
+            objects.add_nodes()
+        else:
+            (objects.add_ways if kind == "way" else objects.add_relations)(assembler)
+        return found
 
-    for batch in batches("node", extract.nodes):
-        batch.add_nodes()
-    for batch in batches("way", ways):
-        batch.add_ways(assembler)
-    for batch in batches("relation", extract.relations):
-        batch.add_relations(assembler)
+    tables = {"node": extract.nodes, "way": ways, "relation": extract.relations}
+    batches = [
+        (kind, rows)
+        for kind, table in tables.items()
+        for rows in table.drop_nulls("tags").iter_slices(BATCH_OBJECTS)
+    ]
+    for found in on_threads(read, batches):
+        places.extend(found)
     return places
 
 
