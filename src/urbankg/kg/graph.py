@@ -156,13 +156,16 @@ class Graph:
             {is_a: hierarchy.join(self.edges(is_a), on=["source", "target"], how="anti")},
         )
 
+    def catalog_rows(self) -> dict[str, pl.DataFrame]:
+        """The nodes that describe the graph itself."""
+        active = {layer.name for layer in (self.latest(Kind.REGIONS), self.label_set()) if layer}
+        info = pl.DataFrame({"id": ["urbankg"], "format_version": [FORMAT_VERSION]})
+        return {"GraphInfo": info, "Layer": catalog.to_rows(self.of_kind(*Kind), active)}
+
     def commit(self) -> None:
         if not self.added and not self.removed:
             return
-        active = {layer.name for layer in (self.latest(Kind.REGIONS), self.label_set()) if layer}
-        info = pl.DataFrame({"id": ["urbankg"], "format_version": [FORMAT_VERSION]})
-        records = catalog.to_rows(self.layers.values(), active)
-        self._stage(CATALOG_LAYER, {"GraphInfo": info, "Layer": records}, {})
+        self._stage(CATALOG_LAYER, self.catalog_rows(), {})
         gone = self._stored.keys() & self.removed.keys()
         change = Change({CATALOG_LAYER, *gone}, self._removed_tags)
         change.nodes = {k: pl.concat(v.values()).to_arrow() for k, v in self._nodes.items() if v}

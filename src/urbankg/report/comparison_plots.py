@@ -53,7 +53,7 @@ def dots(table: pd.DataFrame, scores: Mapping[str, str] = _SCORES) -> Figure:
             axes.set_xticks([0, 0.5, 1, 1.5, 2, 10, 100, 1000])
             axes.set_xlim(0, max(2, 1.3 * table[score].max()))
             axes.xaxis.set_major_formatter("{x:g}")
-    panels[0].set_yticks(range(len(rows)), map(_short, rows))
+    panels[0].set_yticks(range(len(rows)), map(shortened, rows))
     if len(series) > 1:
         _legend(figure, panels[0])
     return figure
@@ -107,7 +107,9 @@ def confusion(table: pd.DataFrame) -> Figure:
     for model, axes in zip(models, panels, strict=True):
         part, counts = (table.loc[model, name].unstack()[shown] for name in ("part", "count"))
         totals = counts.sum(axis=1)
-        percent = (100 * part).rename(index=lambda n, of=totals: f"{_short(n, 20)} ({of[n]:.0f})")
+        percent = (100 * part).rename(
+            index=lambda n, of=totals: f"{shortened(n, 20)} ({of[n]:.0f})"
+        )
         _cells(axes, percent.where(percent > 0), "{:.0f}", Normalize(0, 100))
         axes.set(title=model, xlabel="Predicted (% of the row)", ylabel="Observed")
     return figure
@@ -147,9 +149,9 @@ def _square_panels(count: int, classes: pd.Index) -> tuple[Figure, list[Axes]]:
 def _cells(axes: Axes, matrix: pd.DataFrame, text: str, norm: Normalize, ramp: Any = _RAMP) -> None:
     image = axes.imshow(matrix, cmap=ramp, norm=norm, aspect="auto")
     size = min(9, 700 / max(matrix.shape))
-    names = map(_short, matrix.columns)
+    names = map(shortened, matrix.columns)
     axes.set_xticks(range(matrix.shape[1]), names, rotation=45, ha="right", size=size)
-    axes.set_yticks(range(len(matrix)), map(_short, matrix.index), size=size)
+    axes.set_yticks(range(len(matrix)), map(shortened, matrix.index), size=size)
     if max(matrix.shape) > _MAX_NUMBERED:
         axes.figure.colorbar(image, ax=axes, shrink=0.6)
         return
@@ -161,13 +163,14 @@ def _cells(axes: Axes, matrix: pd.DataFrame, text: str, norm: Normalize, ramp: A
 
 def _style(name: Any, at: int) -> dict[str, Any]:
     colour = _GREY if name == TRAINING_MEAN else _SERIES[at % len(_SERIES)]
-    return {"label": _short(name), "color": colour, "marker": _MARKERS[at % len(_MARKERS)], "ms": 5}
+    return {
+        "label": shortened(name),
+        "color": colour,
+        "marker": _MARKERS[at % len(_MARKERS)],
+        "ms": 5,
+    }
 
 
 def _legend(figure: Figure, axes: Axes) -> None:
     legend = axes.get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=6, frameon=False)
-
-
-def _short(text: str, width: int = 32) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

@@ -28,6 +28,14 @@ def save_figure(figure: Figure, target: PathLike, *, dpi: int = 150) -> None:
         figure.savefig(scratch, dpi=dpi, facecolor="white", **quick)
 
 
+def shortened(text: str, width: int = 32) -> str:
+    """
+    >>> shortened("place of worship", 10)
+    'place of …'
+    """
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
 def _families_for(text: str) -> list[str]:
     families = [_DEFAULT_FONT]
     missing = _missing(font_manager.findfont(_DEFAULT_FONT), set(filter(str.isprintable, text)))

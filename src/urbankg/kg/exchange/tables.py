@@ -4,10 +4,8 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from urbankg.kg import layers as catalog
 from urbankg.kg.graph import Graph
-from urbankg.kg.layers import Kind
-from urbankg.kg.schema import CATALOG_LAYER, EDGES, FORMAT_VERSION, NODES, Edge, conform
+from urbankg.kg.schema import CATALOG_LAYER, EDGES, NODES, Edge, conform
 from urbankg.progress import track
 
 TableName = str | Edge
@@ -43,11 +41,6 @@ def totals(heights: dict[TableName, int]) -> dict[str, int]:
 
 
 def _nodes(graph: Graph, label: str) -> pl.DataFrame:
-    if label == "GraphInfo":
-        rows = pl.DataFrame({"id": ["urbankg"], "format_version": [FORMAT_VERSION]})
-    elif label == "Layer":
-        active = {layer.name for layer in (graph.latest(Kind.REGIONS), graph.label_set()) if layer}
-        rows = catalog.to_rows(graph.of_kind(*Kind), active)
-    else:
+    if (rows := graph.catalog_rows().get(label)) is None:
         return graph.nodes(label)
     return conform(rows, NODES[label]).with_columns(layer=pl.lit(CATALOG_LAYER))

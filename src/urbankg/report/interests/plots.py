@@ -1,7 +1,6 @@
 """Plots of lift, land cover, coherence and the forests' scores."""
 
 import math
-import textwrap
 
 import numpy as np
 import polars as pl
@@ -31,7 +30,7 @@ def lifts(study: Study) -> Figure:
         rows = study.lifts.filter(_col("domain") == domain).drop_nulls("rank")
         bars = axes.barh(range(rows.height), 100 * rows["explained"], color=_BAR)
         axes.bar_label(bars, [f"lift {lift:.1f}" for lift in rows["lift"]], padding=3, size=8)
-        axes.set_yticks(range(rows.height), [_short(word) for word in rows["type"]], size=9)
+        axes.set_yticks(range(rows.height), [shortened(word) for word in rows["type"]], size=9)
         axes.set(xlabel="Visits explained (%)", ylim=(max(rows.height, 5) - 0.4, -0.6))
         axes.margins(x=0.2)
     return figure
@@ -48,7 +47,7 @@ def covers(study: Study) -> Figure:
         share = 100 * table[name].to_numpy()
         panels[0].barh(range(table.height), share, left=left, color=colours[name], label=name)
         left = left + share
-    panels[0].set_yticks(range(table.height), [_short(name) for name in table["domain"]])
+    panels[0].set_yticks(range(table.height), [shortened(name) for name in table["domain"]])
     panels[0].invert_yaxis()
     figure.legend(loc="outside lower center", ncols=4 * len(titles), frameon=False, fontsize=9)
     if study.check:
@@ -97,7 +96,7 @@ def _panels(title: str, names: list[str], inches: tuple[float, float]) -> tuple[
     figure.suptitle(title, size=14)
     panels = [figure.add_subplot(rows, columns, at + 1) for at in range(len(names))]
     for name, axes in zip(names, panels, strict=True):
-        axes.set_title(_short(name, 45), size=11, loc="left")
+        axes.set_title(shortened(name, 45), size=11, loc="left")
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
 
@@ -107,7 +106,3 @@ def _lines(axes: Axes, table: pl.DataFrame, x: str, y: str) -> None:
     for (method, colour), marker in zip(colours.items(), "os^Dv", strict=False):
         rows = table.filter(_col("method") == method)
         axes.plot(rows[x], rows[y], marker=marker, ms=4, color=colour, label=method)
-
-
-def _short(text: str, width: int = 32) -> str:
-    return text if len(text) <= width else textwrap.wrap(text, width - 1)[0] + "…"
