@@ -42,9 +42,10 @@ class Town:
         return _add(self.relations, "relation", "", members, {"type": "multipolygon"} | tags)
 
     def streets(self, size=600, step=200, highway="residential"):
-        for at in range(-size // 2, size // 2 + 1, step):
-            self.way([(at, -size / 2), (at, size / 2)], highway=highway)
-            self.way([(-size / 2, at), (size / 2, at)], highway=highway)
+        crossings = range(-size // 2, size // 2 + 1, step)
+        for at in crossings:
+            self.way([(at, y) for y in crossings], highway=highway)
+            self.way([(x, at) for x in crossings], highway=highway)
         return self
 
     def polygons(self, squares, **columns):

@@ -105,7 +105,7 @@ def test_h3_cells_are_those_that_the_library_finds(kg, staged):
     area = mapped_area(staged(helsinki_extract()))
     outline = h3.geo_to_h3shape(area.plane.to_degrees(area.shape))
     cells = h3.h3shape_to_cells_experimental(outline, 11, contain="overlap")
-    assert sorted(kg.regions("h3:11")["key"]) == sorted(cells)
+    assert sorted(kg.regions("h3:11").index) == sorted(cells)
 
 
 def test_the_sea_and_the_ground_between_far_towns_are_not_mapped(staged):
@@ -123,11 +123,18 @@ def test_the_sea_and_the_ground_between_far_towns_are_not_mapped(staged):
     ]
 
 
+def test_an_island_without_a_whole_coastline_is_still_mapped(staged, shared):
+    area = mapped_area(staged(shared / "data/osm/malta.osm.pbf"))
+    victoria, valletta = area.plane.to_metres(shapely.points([(14.24, 36.044), (14.513, 35.899)]))
+    assert area.shape.contains(victoria)
+    assert area.shape.contains(valletta)
+
+
 def test_one_poi_without_roads_gets_an_h3_cell(kg, staged):
     town = Town()
     town.node(0, 0, amenity="cafe")
     staged(town)
-    assert h3.latlng_to_cell(50.8, 6.1, 9) in set(kg.regions()["key"])
+    assert h3.latlng_to_cell(50.8, 6.1, 9) in set(kg.regions().index)
     with pytest.raises(InputError, match="need roads"):
         kg.regions("blocks")
 

@@ -66,7 +66,8 @@ def _grouped_faces(graph: Graph, depth: int) -> Iterator[tuple[np.ndarray, np.nd
     network, block = shapely.multilinestrings(shapely.get_rings(faces)), np.arange(len(faces))
     for level in LEVELS[:depth]:
         chosen = roads.filter(pl.col("tag").is_in([f"highway={kind}" for kind in level.highways]))
-        lines = area.plane.to_metres(shapes_of(chosen))
+        # Rounded, as a junction by the antimeridian has a longitude a whole turn apart in each way.
+        lines = shapely.transform(area.plane.to_metres(shapes_of(chosen)), lambda xy: xy.round(3))
         network, faces, block = _split(network, faces, block, lines)
         network, faces, block = _split(network, faces, block, _cuts(faces, level))
         block = _absorb_slivers(faces, block, level)

@@ -7,7 +7,7 @@ import polars as pl
 import shapely
 
 from urbankg.errors import InputError
-from urbankg.geometry import Plane, shapes_of, unwrap
+from urbankg.geometry import Plane, points_in_boxes, shapes_of, unwrap
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
 
@@ -15,6 +15,7 @@ CELL_METRES = 200
 GAP_METRES = 1500  # narrower gaps between mapped places are mapped, but empty
 MAX_HOLE_AREA = 25e6
 MARGIN_METRES = 20
+_PIER_POINTS = 500
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def mapped_area(graph: Graph) -> MappedArea:
     points = np.vstack([plane.xy(places), shapely.get_coordinates(lines)])
     shape = _around(points)
     if sources[0].kind == Kind.OSM:
-        shape = _without_sea(_within_stated_limits(shape, sources[0], plane, points), graph, plane)
+        shape = _within_stated_limits(shape, sources[0], plane, points)
+        shape = _without_sea(shape, graph, plane, points)
     return MappedArea(shape, plane)
 
 
@@ -68,10 +70,10 @@ def _around(points: np.ndarray) -> shapely.Geometry:
     closed = shapely.buffer(
         shapely.union_all(_without_small_holes(grown)), MARGIN_METRES - GAP_METRES / 2, quad_segs=4
     )
-    # The hull gives a box-shaped extract its straight edges back.
+    # The hull gives a box-shaped extract its straight edges back, with a rim too thin for a block.
     hull = shapely.convex_hull(shapely.linestrings(np.vstack([points, points[:1]])))
     outline = shapely.simplify(closed, MARGIN_METRES / 4)
-    return shapely.intersection(outline, shapely.buffer(hull, MARGIN_METRES, quad_segs=2))
+    return shapely.intersection(outline, shapely.buffer(hull, MARGIN_METRES / 2, quad_segs=2))
 
 
 def _without_small_holes(area: shapely.Geometry) -> list[shapely.Polygon]:
@@ -100,7 +102,9 @@ def _within_stated_limits(
     return shapely.intersection(shape, limit) if is_plausible else shape
 
 
-def _without_sea(shape: shapely.Geometry, graph: Graph, plane: Plane) -> shapely.Geometry:
+def _without_sea(
+    shape: shapely.Geometry, graph: Graph, plane: Plane, mapped: np.ndarray
+) -> shapely.Geometry:
     """OSM draws coastlines with the land on their left."""
     tags = graph.edges(("Line", "HAS_TAG", "Tag")).filter(pl.col("target") == "natural=coastline")
     if tags.is_empty():
@@ -116,10 +120,19 @@ def _without_sea(shape: shapely.Geometry, graph: Graph, plane: Plane) -> shapely
     middle, step = (points[1:] + points[:-1])[within] / 2, np.diff(points, axis=0)[within]
     left = step[:, ::-1] * [-0.01, 0.01]
 
+    shapely.prepare(faces)
+
     def votes(probes: np.ndarray) -> np.ndarray:
-        face, _ = shapely.STRtree(shapely.points(probes)).query(faces, predicate="contains")
-        return np.bincount(face, minlength=len(faces))
+        face, probe = points_in_boxes(faces, *probes.T)
+        inside = shapely.contains_xy(faces[face], *probes[probe].T)
+        return np.bincount(face[inside], minlength=len(faces))
 
     # Where the coastline has a gap, one face holds both sides and must stay.
     is_sea = votes(middle - left) > 10 * votes(middle + left)
+    # An island whose coastline is missing shows by its streets; the sea has only a few piers.
+    held = votes(mapped)
+    is_island = (held > _PIER_POINTS) & (
+        held > 0.1 * len(mapped) * shapely.area(faces) / shape.area
+    )
+    is_sea &= ~is_island
     return shape if is_sea.all() else shapely.union_all(faces[~is_sea])

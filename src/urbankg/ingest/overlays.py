@@ -51,8 +51,8 @@ def areas_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
 
 
 def exclusive_areas_within(regions: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
-    """Ground that several places cover counts for the smallest of them."""
-    places = places.sort("area", "row")
+    """Ground that several places cover counts for the smallest of them, or else the first."""
+    places = places.sort(pl.col("area").round(3), "row")
     region, place, pieces = _pieces(shapes_near(regions), shapes_near(places))
     larger, smaller = shapely.STRtree(pieces).query(pieces)
     rivals = (region[larger] == region[smaller]) & (place[smaller] < place[larger])

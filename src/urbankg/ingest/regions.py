@@ -138,8 +138,9 @@ def _inputs(graph: Graph, layer: Layer) -> tuple[str, ...]:
 
 
 def _generate(graph: Graph, layer: Layer) -> None:
-    spec, summary = parse_spec(layer.settings["spec"]), {}
+    spec = parse_spec(layer.settings["spec"])
     assert spec
+    summary: dict[str, Any] = {}
     if spec.size is None:
         from urbankg.ingest.clusters import cluster_outlines
 

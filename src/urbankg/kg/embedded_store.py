@@ -7,6 +7,7 @@ it. So the live file is only ever read: a commit writes a copy beside it and ren
 import os
 import re
 import shutil
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -137,7 +138,7 @@ class EmbeddedStore:
         self._close_reader()
         self._remove_drafts()
         try:
-            with self._explained("written"):
+            with self._explained("written, and is unchanged. Check the disk's free space"):
                 if self._live.exists():
                     shutil.copyfile(self._live, draft)
                 connection = self._connect(draft, growth=growth)
@@ -151,6 +152,10 @@ class EmbeddedStore:
                 with draft.open("rb+") as written:
                     os.fsync(written.fileno())
                 draft.replace(self._live)
+        except StoreError as error:
+            # The failed call's frames keep the draft open, and it writes again when they go.
+            traceback.clear_frames((error.__cause__ or error).__traceback__)
+            raise
         finally:
             self._remove_drafts()
 
@@ -163,7 +168,9 @@ class EmbeddedStore:
         try:
             yield
         except (RuntimeError, OSError) as error:
-            raise StoreError(f"The graph at {self._folder} could not be {verb}: {error}") from error
+            # Ladybug calls a draft durable, though a draft that fails is thrown away.
+            cause = str(error).rpartition("recovered on restart: ")[2]
+            raise StoreError(f"The graph at {self._folder} could not be {verb}: {cause}") from error
 
 
 def _disconnect(connection: ladybug.Connection) -> None:

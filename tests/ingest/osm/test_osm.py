@@ -15,6 +15,7 @@ from tests.support import helsinki_extract, urbankg
 from tests.towns import GEOD, Town, market_town, square
 from urbankg import KnowledgeGraph
 from urbankg.errors import InputError
+from urbankg.geometry import wrap
 
 
 @contextmanager
@@ -77,7 +78,7 @@ def test_the_newest_version_of_an_object_counts(kg, tmp_path):
 
 
 def assert_agrees_with_libosmium(kg, path):
-    """libosmium's own assembler is the reference; ours also mends rings that it rejects."""
+    """libosmium's own assembler is the reference; ours also mends a few that it rejects."""
     shops, roads, buildings = set(), set(), {}
     factory = osmium.geom.WKBFactory()
     for found in (
@@ -141,11 +142,12 @@ def test_a_hard_cut_extract_loads_what_is_there_and_counts_the_rest(kg, tmp_path
     town.area([town.way([(0, 50), (90, 50), (90, 99)]), 777], landuse="forest")
     halves = [(0, 200), (100, 200), (100, 300)], [(0, 200), (0, 300), (100, 300)]
     town.area([*map(town.way, halves), town.way(square(10, 210, 20))], landuse="meadow")
+    town.way([(0, 400), (90, 490), (90, 400), (0, 480), (0, 400)], landuse="retail")
     with staged(kg, town.write(tmp_path / "a.osm")) as graph:
         assert graph.layers["osm"].summary["skipped"] == {
             "buildings that could not be assembled": 1,
             "ends of cut roads and lines": 1,
-            "parcels that could not be assembled": 1,
+            "parcels that could not be assembled": 2,
         }
         assert by_id(graph, "Road", "length") == pytest.approx({"way/1": 150}, abs=0.05)
         assert by_id(graph, "Parcel", "area") == pytest.approx({"relation/2": 9600}, rel=1e-3)
@@ -236,7 +238,9 @@ def test_a_boundary_cuts_lines_and_parcels_and_keeps_buildings_whole(kg, tmp_pat
         assert sorted(graph.nodes("POI")["name"].drop_nulls()) == ["Café 0 0"]
         assert graph.nodes("Road")["length"].sum() == pytest.approx(2 * 300 + 2 * 355, rel=1e-3)
         assert sorted(graph.nodes("Parcel")["area"]) == pytest.approx([100**2, 240**2], rel=1e-3)
-        assert kg.regions("blocks")["area"].sum() == pytest.approx(355 * 300, rel=0.02)
+        blocks = kg.regions("blocks")
+        corners = wrap(blocks.total_bounds - [west, south, east, north])
+        assert np.abs(corners).max() < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -111,9 +111,16 @@ def _build(
 
 
 def _solid(polygons: np.ndarray) -> np.ndarray:
-    mended = repair(polygons)
-    mended[shapely.is_empty(mended)] = None
-    return mended
+    broken = np.flatnonzero(~shapely.is_valid(polygons) & ~shapely.is_missing(polygons))
+    for row, mended in zip(broken, repair(polygons[broken]), strict=True):
+        polygons[row] = None if _crosses(shapely.get_coordinates(polygons[row]), mended) else mended
+    polygons[shapely.is_empty(polygons)] = None
+    return polygons
+
+
+def _crosses(points: np.ndarray, noded: shapely.Geometry) -> bool:
+    """Whether an outline crosses itself between nodes, as where an extract cut corners off it."""
+    return not np.isin(shapely.get_coordinates(noded).view(complex), points.view(complex)).all()
 
 
 def _enclosed(lines: np.ndarray) -> shapely.Geometry | None:
@@ -128,6 +135,8 @@ def _enclosed(lines: np.ndarray) -> shapely.Geometry | None:
     if (meetings % 2).any():
         return None
     outline = shapely.union_all(shapely.linestrings(points, indices=line))
+    if _crosses(points, outline):
+        return None
     faces = shapely.get_parts(shapely.polygonize([outline]))
     if len(faces) == 1:
         return faces[0]
