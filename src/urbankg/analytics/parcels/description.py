@@ -18,10 +18,12 @@ from urbankg.analytics.parcels.outlines import (
 )
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
+from urbankg.workers import partition
 
 RING = 20  # metres
 _SPAN = 60  # metres across all but a few buildings
 _SAMPLE_POINTS = 6
+_PART = 1300  # polygons
 _DISTANT = ("within 360 m", "within 1000 m")
 
 
@@ -45,6 +47,12 @@ class Describer:
             self._layout = layout(self._shapes, building_cover(self._shapes, self._buildings))
 
     def describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:
+        """A compact part at a time, since the walls near the polygons take much memory."""
+        parts = partition(shapely.bounds(self._shapes[rows])[:, :2], _PART)
+        matrices, roles = zip(*(self._describe(rows[part]) for part in parts), strict=True)
+        return np.vstack(matrices)[np.argsort(np.concatenate(parts))], roles[0]
+
+    def _describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:
         shapes = self._shapes[rows]
         boxes = shapely.box(
             *(shapely.bounds(shapes) + (REACH + _SPAN) * np.array([-1, -1, 1, 1])).T

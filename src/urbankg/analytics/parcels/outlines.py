@@ -67,6 +67,7 @@ def along_and_across(shapes: np.ndarray, lines: dict[str, np.ndarray]) -> Column
     columns: Columns = {}
     for kind, found in lines.items():
         xy, _, length = points_along(found, _STEP)
+        xy = xy.round(3)  # or rounding noise decides if a fence on the outline is inside it
         tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
         gap = np.minimum(tree.query(rim, distance_upper_bound=REACH)[0], REACH)
         gap = gap.reshape(-1, RIM_POINTS)
