@@ -232,7 +232,7 @@ def test_a_model_of_pois_alone_works_without_labels_and_claims_no_bound(
 ):
     helsinki.train(model, features="pois", out=tmp_path / "model")
     table = poi_city.predict(from_model=tmp_path / "model")
-    assert table["error_bound"].isna().all()
+    assert "error_bound" not in table
     assert "kl" not in poi_city.evaluate()
     known = helsinki.predict().query("coverage > 0.5")
     assert table["share_commercial"].corr(known["observed_commercial"]) > 0.4

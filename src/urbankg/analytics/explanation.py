@@ -76,15 +76,13 @@ class Explainer:
         inputs = np.hstack([around, context.repeat(len(around), axis=0)])
         owners: list[Channel | str] = [feature.channel for feature in self._survey.features]
         owners += self._context.owners
-        causes = list(
-            dict.fromkeys(o for o, on in zip(owners, inputs.any(axis=0), strict=True) if on)
-        )
+        causes = list(dict.fromkeys(owners[n] for n in np.flatnonzero(inputs.any(axis=0))))
         kept = np.array([[owner != cause for owner in owners] for cause in [None, *causes]])
         votes = network.votes((inputs * kept[:, None]).reshape(-1, len(owners)))
         mixes = votes.reshape(len(kept), len(inputs), -1).sum(axis=1)
         mixes /= mixes.sum(axis=1, keepdims=True)
         effects, classes = mixes[0] - mixes[1:], self._model.classes
-        reasons = []
+        reasons: list[str] = []
         for cause in np.argsort(-effects.max(axis=1, initial=0))[:REASONS]:
             raised = effects[cause].argmax()
             if effects[cause, raised] >= _LEAST_EFFECT or not reasons:

@@ -41,7 +41,7 @@ def spatial_folds(
     block = blocks_at(resolution)
     while resolution and len(block) < _MIN_PLACES_A_BLOCK * (block.max() + 1):
         block = blocks_at(resolution := resolution - 1)
-    wanted = min(_MIN_BLOCKS, labelled.sum())
+    wanted = min(_MIN_BLOCKS, int(labelled.sum()))
     while resolution < _FINEST_RESOLUTION and len(np.unique(block[labelled])) < wanted:
         block = blocks_at(resolution := resolution + 1)
     return _deal(block, labelled, seed, h3.average_hexagon_area(resolution, unit="m^2") ** 0.5)

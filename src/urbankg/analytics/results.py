@@ -108,13 +108,15 @@ def _land_use(graph: Graph, layer: Layer, regions: pl.Series) -> dict[str, Any]:
         observed, coverage = known.shares, known.coverage
     best = coverage[:, None] * observed + (1 - coverage[:, None]) * shares
 
+    bound = predictions["error_bound"]
+
     def by_class(prefix: str, values: np.ndarray) -> dict[str, np.ndarray]:
         return {f"{prefix}_{name}": column for name, column in zip(classes, values.T, strict=True)}
 
     return {
         **by_class("share", shares),
         "predicted": predictions["predicted"],
-        "error_bound": predictions["error_bound"],
+        **({"error_bound": bound} if bound.count() else {}),
         **by_class("observed", observed),
         "coverage": coverage,
         **by_class("best", best),

@@ -44,7 +44,7 @@ class Plan:
 def read_plan(source: PathLike | None, options: dict[str, Any]) -> Plan:
     """Options that are given replace those of a file."""
     is_file = source is not None and Path(source).suffix.lower() == ".toml"
-    given = _read_file(existing(source)) if source and is_file else {"osm": source}
+    given: dict[str, Any] = _read_file(existing(source)) if source and is_file else {"osm": source}
     given |= {key: value for key, value in options.items() if value is not None}
     given = {key: value for key, value in given.items() if value is not None}
     if foreign := sorted(given.keys() - set(_KEYS)):

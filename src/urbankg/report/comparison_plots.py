@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from urbankg.analytics.compare.lab import TRAINING_MEAN
 from urbankg.report import palette
+from urbankg.report.figures import shortened
 
 _SCORES = {
     "kl": "KL divergence (lower is better)",

@@ -78,7 +78,7 @@ def _laid_out(
     words: pl.DataFrame, matrix: np.ndarray, marked: Sequence[str], seed: int
 ) -> pl.DataFrame:
     """The marked tags first, and then by falling frequency."""
-    known = words.with_row_index().filter(pl.Series(matrix.any(axis=1)))
+    known = words.with_row_index().filter(pl.Series(np.count_nonzero(matrix, axis=1) > 0))
     order = pl.col("id").is_in(marked), "objects"
     tags = known.sort(*order, descending=True, maintain_order=True).head(MOST_TAGS)
     if tags.height < FEWEST_TAGS:

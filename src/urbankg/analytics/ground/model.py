@@ -90,7 +90,9 @@ def fit_and_predict(task: Task, inputs: Inputs) -> tuple[np.ndarray, Fitted]:
     for fold in range(folds.count):
         weights = (folds.fold[regions] != fold)[region].astype(float)
         lessons += MEMBERS_A_FOLD * [Lesson(weights, context.of(regions, fold))]
-    fitted = Fitted(fit_network(seen, targets, region, lessons, task.seed), held_out_folds(task))
+    coverage = task.observed.coverage[regions][region]
+    network = fit_network(seen, targets, coverage, region, lessons, task.seed)
+    fitted = Fitted(network, held_out_folds(task))
     with stage("Predicting"):
         rest = np.setdiff1d(np.arange(len(spots.xy)), taught, assume_unique=True)
         unseen = ((rest[rows], part) for rows, part in survey.in_parts(spots.xy[rest]))
@@ -100,18 +102,20 @@ def fit_and_predict(task: Task, inputs: Inputs) -> tuple[np.ndarray, Fitted]:
 
 def fit_portable(tasks: Sequence[Task], surveys: Sequence[Survey], classes: list[str]) -> Network:
     """One ensemble from all the labels of several cities, each of which counts equally."""
-    seen, targets, weights = [], [], []
+    seen, targets, coverage, weights = [], [], [], []
     for task, survey in zip(tasks, surveys, strict=True):
         spots = Spots.of(task, training_spacing(task))
         taught = training_spots(task, spots, 2 * MAX_TRAINING_SPOTS // (len(tasks) + 1))
         seen.append(survey.at(spots.xy[taught]))
         use = known_use(task, spots.xy[taught], spots.region[taught])
         targets.append(use @ np.equal.outer(task.labels.classes, classes).astype(np.float32))
+        coverage.append(task.observed.coverage[spots.region[taught]])
         weights.append(np.full(len(use), MAX_TRAINING_SPOTS / use.sum()))
     lesson = Lesson(np.concatenate(weights), np.empty((1, 0), np.float32))
     region = np.zeros(len(lesson.weights), int)
     lessons = PORTABLE_MEMBERS * [lesson]
-    return fit_network(np.vstack(seen), np.vstack(targets), region, lessons, tasks[0].seed)
+    examples = np.vstack(seen), np.vstack(targets), np.concatenate(coverage)
+    return fit_network(*examples, region, lessons, tasks[0].seed)
 
 
 def predict_portable(task: Task, survey: Survey, network: Network) -> np.ndarray:

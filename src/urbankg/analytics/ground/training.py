@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from urbankg.analytics.ground.network import Network
+from urbankg.kg.labels import MIN_COVERAGE
 from urbankg.progress import stage
 from urbankg.workers import on_threads
 
@@ -39,13 +40,17 @@ class Lesson:
 def fit_network(
     inputs: np.ndarray,
     targets: np.ndarray,
+    coverage: np.ndarray,
     region: np.ndarray,
     lessons: Sequence[Lesson],
     seed: int,
 ) -> Network:
     """`targets` are shares, or zeros for an unlabelled spot. Members never affect each other."""
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + _LEAST_SPREAD
-    scaled = (inputs - mean) / spread
+    # Where little is labelled, it is mostly lawns and pitches. The networks are told so while they
+    # learn, and are then asked about every region as if it were well labelled.
+    patchiness = 4 * np.maximum(1 - coverage / MIN_COVERAGE, 0)
+    scaled = np.column_stack([patchiness.astype(np.float32), (inputs - mean) / spread])
     thinning = np.where(targets.any(axis=1), 1, UNLABELLED_WEIGHT)
 
     def fit_member(number: int) -> tuple[Layers, Layers]:
@@ -57,7 +62,7 @@ def fit_network(
         context = (lesson.context - own_mean) / own_spread
         weights, biases = _descend(scaled, context, region, targets, draws, random)
         # The scaling moves into the first layer, and the thinning is undone in the last.
-        weights[0] /= np.append(spread, own_spread)[:, None]
+        weights[0] = weights[0][1:] / np.append(spread, own_spread)[:, None]
         biases[0] -= np.append(mean, own_mean) @ weights[0]
         biases[-1][:, -1] += np.log(UNLABELLED_WEIGHT)
         advance(1)

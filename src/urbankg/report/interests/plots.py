@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from urbankg.analytics.interests.study import Study
 from urbankg.report import palette
+from urbankg.report.figures import shortened
 
 MAX_DOMAINS = 12
 
