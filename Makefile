@@ -35,5 +35,6 @@ setup:
 	  { "$(BIN)/pip" install --quiet uv && \
 	    "$(BIN)/uv" pip install --python "$(BIN)/python" --compile-bytecode --editable '.[dev]'; \
 	  } || "$(BIN)/pip" install --editable '.[dev]'; \
+	  "$(BIN)/python" -m compileall -q src; \
 	  $(ORIGIN) > "$(STAMP)"; \
 	fi

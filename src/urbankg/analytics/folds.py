@@ -57,7 +57,7 @@ def _deal(
 ) -> Folds:
     """Blocks go round the folds, the fullest first, so that every fold gets examples."""
     sizes = np.bincount(block, labelled)
-    count = max(1, min(count, np.count_nonzero(sizes)))
+    count = max(1, min(count, int(np.count_nonzero(sizes))))
     order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), -(sizes**0.5).round()])
     fold_of_block = np.empty(len(sizes), int)
     fold_of_block[order] = np.arange(len(sizes)) % count

@@ -83,6 +83,8 @@ def _print_run(graph: "KnowledgeGraph", done: "Run") -> None:
     db = f"--db {shlex.quote(str(graph.db))}"
     steps = [f"urbankg explore {db}", f'urbankg query "MATCH (p:POI) RETURN p.name LIMIT 5" {db}']
     if "kl" in done.metrics:
-        steps.append(f"urbankg explain {shlex.quote(done.regions['mix'].idxmax())} {db}")
+        bound = done.regions["error_bound"]
+        surest = done.regions[bound <= bound.median()]
+        steps.append(f"urbankg explain {shlex.quote(surest['mix'].idxmax())} {db}")
     print(f"\nWrote {', '.join(map(str, done.files))}.\nOpen the report, or try:")
     print(*(f"  {step}" for step in steps), sep="\n")

@@ -56,10 +56,10 @@ def from_parcels(graph: Graph, labels: LabelSet, region_set: str, *, own_classes
     else:
         classes, merge = SURFACES, np.column_stack([~is_open, is_open])
     observed = labels.observed(graph, region_set)
-    of_regions = np.where(observed.labelled, _winners(observed.shares @ merge), UNKNOWN)
+    of_regions = np.where(observed.labelled, winners(observed.shares @ merge), UNKNOWN)
     parcels = graph.nodes("Parcel", ["lon", "lat", "area", "geometry"], layers=[labels.name])
     parcels = parcels.with_columns(
-        pl.col("area").fill_null(0), pl.Series("class", _winners(labels.shares @ merge))
+        pl.col("area").fill_null(0), pl.Series("class", winners(labels.shares @ merge))
     )
     return Known(f"the labels {labels.name!r}", classes, of_regions, parcels)
 
@@ -75,7 +75,7 @@ def from_points(points: pl.DataFrame, regions: pl.DataFrame) -> Known:
     np.add.at(votes, (row_numbers(inside["region"], regions["id"]), inside["class"].to_numpy()), 1)
     places = points.with_columns(area=0.0, geometry=pl.lit(None, pl.Binary))
     origin = f"the {points.height} labelled points, of which {inside.height} lie in a region,"
-    return Known(origin, classes.to_list(), _winners(votes), places)
+    return Known(origin, classes.to_list(), winners(votes), places)
 
 
 def _check_count(classes: int) -> None:
@@ -86,7 +86,7 @@ def _check_count(classes: int) -> None:
         )
 
 
-def _winners(amounts: np.ndarray) -> np.ndarray:
+def winners(amounts: np.ndarray) -> np.ndarray:
     """A tie says nothing, and must not go to whichever class comes first in the alphabet."""
     most = amounts.max(axis=1, keepdims=True)
     is_clear = (most[:, 0] > 0) & (np.isclose(amounts, most).sum(axis=1) == 1)

@@ -1,0 +1,65 @@
+"""What format version 1 stored must open, whole, in every release. Never remake the samples."""
+
+import dataclasses
+import json
+import lzma
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from urbankg import InputError, KnowledgeGraph, StoreError
+from urbankg.analytics import model_file
+
+SAMPLES = Path(__file__).parent / "formats" / "1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    (tmp_path / "graph").mkdir()
+    content = lzma.decompress((SAMPLES / "graph.lbug.xz").read_bytes())
+    (tmp_path / "graph" / "graph.lbug").write_bytes(content)
+    return KnowledgeGraph(tmp_path / "graph")
+
+
+def assert_shares(table, name):
+    expected = pd.read_csv(SAMPLES / f"{name}.csv", index_col="id")
+    pd.testing.assert_frame_equal(
+        table[expected.columns], expected, atol=1e-4, check_index_type=False
+    )
+
+
+def test_a_stored_graph_opens_whole_and_moves_to_either_store(stored, db, tmp_path):
+    expected = json.loads((SAMPLES / "info.json").read_text())
+    assert stored.info() == expected
+    assert_shares(stored.predict(), "predictions")
+    assert stored.explain(stored.predict().index[0])["reasons"]
+    stored.export(tmp_path / "export")
+    copy = KnowledgeGraph(db if "://" in db else tmp_path / "copy")
+    copy.import_graph(tmp_path / "export")
+    assert copy.info() == expected
+
+
+@pytest.mark.parametrize("name", ["auto", "fc-ldl", "random-forest"])
+def test_a_stored_model_predicts_what_it_did(stored, tmp_path, name):
+    (tmp_path / "model").write_bytes(lzma.decompress((SAMPLES / f"{name}.model.xz").read_bytes()))
+    assert_shares(stored.predict(from_model=tmp_path / "model"), name)
+
+
+def test_a_newer_graph_is_refused_and_left_untouched(stored):
+    stored.query("MATCH (n:GraphInfo) SET n.format_version = 2", write=True)
+    before = (stored.db / "graph.lbug").read_bytes()
+    for verb in (stored.info, stored.regions):
+        with pytest.raises(StoreError, match="format version 2"):
+            verb()
+    assert (stored.db / "graph.lbug").read_bytes() == before
+
+
+def test_a_newer_model_is_refused(stored, tmp_path, monkeypatch):
+    data = lzma.decompress((SAMPLES / "auto.model.xz").read_bytes())
+    model = dataclasses.replace(model_file.Model.from_bytes(data, "sample"), kind="future")
+    with monkeypatch.context() as later:
+        later.setattr(model_file, "FORMAT_VERSION", 2)
+        (tmp_path / "model").write_bytes(model.to_bytes())
+    with pytest.raises(InputError, match="format version 2"):
+        stored.predict(from_model=tmp_path / "model")
