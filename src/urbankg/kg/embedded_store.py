@@ -28,6 +28,7 @@ LOCK_FILE = "write.lock"
 
 # Ladybug reserves this much address space; its default of 8 TB fails under `ulimit -v`.
 _SMALLEST_RESERVE = 1 << 30
+_LARGE_ROWS = 1_000_000
 _SCHEMA_STATEMENT = re.compile(r"\s*(ALTER|DROP|CREATE\s+(NODE|REL)\s+TABLE)\b", re.IGNORECASE)
 
 
@@ -53,7 +54,11 @@ class EmbeddedStore:
 
     def query(self, cypher: str, parameters: Parameters | None = None) -> pa.Table:
         with self._explained("read"):
-            return embedded_tables.execute(self._reader(), cypher, parameters).get_as_arrow()
+            rows = embedded_tables.execute(self._reader(), cypher, parameters).get_as_arrow()
+        # Closing frees Ladybug's page cache. Only a writer is sure to find the same file again.
+        if self._lock and rows.num_rows > _LARGE_ROWS:
+            self._close_reader()
+        return rows
 
     def ask(
         self,
@@ -126,8 +131,10 @@ class EmbeddedStore:
     ) -> ladybug.Connection:
         size = self._live.stat().st_size if self._live.exists() else 0
         reserve = max(_SMALLEST_RESERVE, 1 << (8 * (size + growth)).bit_length())
+        # A writer would otherwise keep every page that it has written.
+        pool = reserve if read_only else _SMALLEST_RESERVE + (size + growth) // 2
         database = ladybug.Database(
-            path, read_only=read_only, max_db_size=2 * reserve, buffer_pool_size=reserve
+            path, read_only=read_only, max_db_size=2 * reserve, buffer_pool_size=pool
         )
         return ladybug.Connection(database)
 

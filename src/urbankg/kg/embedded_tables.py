@@ -38,10 +38,15 @@ def apply(connection: ladybug.Connection, change: Change) -> None:
     """Tables that lose rows are written anew: DELETE is slow and never frees their space."""
     nodes, edges = _take_out_shrinking_tables(connection, change)
     for label in NODES:
-        _copy(connection, f"`{label}` FROM $rows", nodes.pop(label, None), change.nodes.get(label))
+        _copy(
+            connection,
+            f"`{label}` FROM $rows",
+            nodes.pop(label, None),
+            change.nodes.pop(label, None),
+        )
     for edge in EDGES:
         into = f"`{edge.type}` FROM $rows (from='{edge.source}', to='{edge.target}')"
-        _copy(connection, into, edges.pop(edge, None), change.edges.get(edge))
+        _copy(connection, into, edges.pop(edge, None), change.edges.pop(edge, None))
 
 
 def _take_out_shrinking_tables(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
+import pyarrow as pa
 
 from urbankg.errors import InputError, unknown
 from urbankg.kg import layers as catalog
@@ -168,11 +169,11 @@ class Graph:
         self._stage(CATALOG_LAYER, self.catalog_rows(), {})
         gone = self._stored.keys() & self.removed.keys()
         change = Change({CATALOG_LAYER, *gone}, self._removed_tags)
-        change.nodes = {k: pl.concat(v.values()).to_arrow() for k, v in self._nodes.items() if v}
-        change.edges = {k: pl.concat(v.values()).to_arrow() for k, v in self._edges.items() if v}
+        change.nodes = {label: _drained(rows) for label, rows in self._nodes.items() if rows}
+        change.edges = {edge: _drained(rows) for edge, rows in self._edges.items() if rows}
         told = [self.removed[name] for name in sorted(gone)]
         committed = self.layers
-        self.roll_back()  # frees the rows, which the change now holds
+        self.roll_back()
         with stage("Writing the graph"):
             self.store.commit(change)
         self._stored, self.layers = committed, dict(committed)
@@ -224,6 +225,11 @@ class Graph:
             if label == "Tag" and self._removed_tags:
                 rows = rows.filter(~pl.col(column).is_in(list(self._removed_tags)))
         return rows
+
+
+def _drained(pending: dict[str, pl.DataFrame]) -> pa.Table:
+    """Rows are given up as they are converted, so that a large graph is never held twice."""
+    return pa.concat_tables(pending.pop(layer).to_arrow() for layer in list(pending))
 
 
 def _pick(properties: Properties, keys: list[str], columns: Sequence[str] | None) -> Properties:

@@ -56,7 +56,10 @@ class Store(Protocol):
         """Run a user's statement, for at most `timeout` seconds."""
 
     def commit(self, change: Change) -> None:
-        """Apply a change whole or not at all. Edges go with the nodes that they touch."""
+        """Apply a change whole or not at all. Edges go with the nodes that they touch.
+
+        The change is used up: a store may free its tables as it writes them.
+        """
 
     def close(self) -> None: ...
 

@@ -26,6 +26,7 @@ from urbankg.workers import on_threads
 MEMBERS_A_FOLD = 2
 PORTABLE_MEMBERS = 8
 ALL_FOLDS = -1
+_UNMAPPED_CHANCES = {"buildings": 0.35, "pois": 0.2, "lines": 0.4}
 _CHUNK = 1000  # spots whose layers fit in the processor's cache
 
 
@@ -103,10 +104,11 @@ def fit_and_predict(task: Task, inputs: Inputs) -> tuple[np.ndarray, Fitted]:
 def fit_portable(tasks: Sequence[Task], surveys: Sequence[Survey], classes: list[str]) -> Network:
     """One ensemble from all the labels of several cities, each of which counts equally."""
     seen, targets, coverage, weights = [], [], [], []
+    random = np.random.default_rng(tasks[0].seed)
     for task, survey in zip(tasks, surveys, strict=True):
         spots = Spots.of(task, training_spacing(task))
         taught = training_spots(task, spots, 2 * MAX_TRAINING_SPOTS // (len(tasks) + 1))
-        seen.append(survey.at(spots.xy[taught]))
+        seen.append(_with_gaps(survey.at(spots.xy[taught]), survey, random))
         use = known_use(task, spots.xy[taught], spots.region[taught])
         targets.append(use @ np.equal.outer(task.labels.classes, classes).astype(np.float32))
         coverage.append(task.observed.coverage[spots.region[taught]])
@@ -116,6 +118,15 @@ def fit_portable(tasks: Sequence[Task], surveys: Sequence[Survey], classes: list
     lessons = PORTABLE_MEMBERS * [lesson]
     examples = np.vstack(seen), np.vstack(targets), np.concatenate(coverage)
     return fit_network(*examples, region, lessons, tasks[0].seed)
+
+
+def _with_gaps(features: np.ndarray, survey: Survey, random: np.random.Generator) -> np.ndarray:
+    """Cities differ in what their mappers have drawn, so a model must not lean on one group."""
+    groups = np.array([feature.channel.group for feature in survey.features])
+    if len(set(groups)) > 1:
+        for group, chance in _UNMAPPED_CHANCES.items():
+            features[np.ix_(random.random(len(features)) < chance, groups == group)] = 0
+    return features
 
 
 def predict_portable(task: Task, survey: Survey, network: Network) -> np.ndarray:

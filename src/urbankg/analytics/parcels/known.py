@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from urbankg.analytics.landcover.known import MAX_CLASSES, UNKNOWN
-from urbankg.analytics.landcover.known import winners as winners
+from urbankg.analytics.landcover.known import MAX_CLASSES, UNKNOWN, winners
 from urbankg.errors import InputError, TooFewLabelsError
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.graph import Graph

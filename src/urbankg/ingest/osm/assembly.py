@@ -17,9 +17,9 @@ class Assembler:
 
     def __init__(self, extract: Extract) -> None:
         self._extract = extract
-        self._node_ids = extract.nodes["id"].to_numpy()
-        self._lon = extract.nodes["lon"].to_numpy()
-        self._lat = extract.nodes["lat"].to_numpy()
+        self._node_ids = extract.positions["id"].to_numpy()
+        self._lon = extract.positions["lon"].to_numpy()
+        self._lat = extract.positions["lat"].to_numpy()
         self._way_ids = extract.ways["id"].to_numpy()
 
     def points(self, ids: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ Box = tuple[float, float, float, float]
 class Extract:
     """Each table is sorted by its numeric `id`, and `tags` is still OPL text."""
 
-    nodes: pl.DataFrame  # id, tags, lon, lat
+    positions: pl.DataFrame  # id, lon, lat of every node, in one piece that NumPy can share
+    nodes: pl.DataFrame  # id, tags, lon, lat of those with tags
     ways: pl.DataFrame  # id, tags, nodes
     relations: pl.DataFrame  # id, tags, members
     boxes: list[Box]  # what the files' headers say they cover; empty unless all do
@@ -66,8 +67,11 @@ def read_extract(paths: Sequence[Path]) -> Extract:
             )
             parts.extend(_parse(batch) for batch in lines.collect_batches())
     nodes, ways, relations = (_newest(pl.concat(tables)) for tables in zip(*parts, strict=True))
+    parts.clear()
+    nodes = nodes.drop_nulls("lon")
+    tagged, nodes = nodes.drop_nulls("tags"), nodes.drop("tags")
     known = [box for box in boxes if box]
-    return Extract(nodes.drop_nulls("lon"), ways, relations, known if all(boxes) else [])
+    return Extract(nodes.rechunk(), tagged, ways, relations, known if all(boxes) else [])
 
 
 def unescape(texts: pl.Series) -> pl.Series:
