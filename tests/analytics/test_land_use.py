@@ -128,14 +128,13 @@ def test_held_out_labels_cannot_change_held_out_predictions(helsinki, model, fea
 
 def test_another_class_for_a_label_polygon_changes_no_feature_and_no_triple(helsinki, tmp_path):
     # Parks are POIs as well as parcels, and farmland is not.
-    changed = tmp_path / "changed.osm.pbf"
     parcels = set(helsinki.query("MATCH (p:Parcel) RETURN p.id AS id")["id"])
-    with osmium.SimpleWriter(changed) as writer:
-        for item in osmium.FileProcessor(helsinki_extract()):
-            is_park = item.tags.get("leisure") == "park" and f"way/{item.id}" in parcels
-            writer.add(item.replace(tags={"landuse": "farmland"}) if is_park else item)
     seen = []
-    for number, extract in enumerate((helsinki_extract(), changed)):
+    for number, tags in enumerate(({"leisure": "park"}, {"landuse": "farmland"})):
+        with osmium.SimpleWriter(extract := tmp_path / f"{number}.osm.pbf") as writer:
+            for item in osmium.FileProcessor(helsinki_extract()):
+                is_park = item.tags.get("leisure") == "park" and f"way/{item.id}" in parcels
+                writer.add(item.replace(tags=tags) if is_park else item)
         kg = KnowledgeGraph(tmp_path / f"graph{number}")
         with kg.transaction():
             kg.ingest_osm(extract, name="city")

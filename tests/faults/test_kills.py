@@ -14,6 +14,7 @@ from tests.kg.sample import contents
 from tests.support import helsinki_extract
 from tests.towns import market_town
 from urbankg.errors import StoreError
+from urbankg.kg.schema import NODES
 
 KILLS_A_STORE = 50
 
@@ -46,9 +47,26 @@ def commands(tmp_path):
     ]
 
 
-def state(kg):
+def rows_on(server):
+    """Two queries, where reading table by table would plan fifty after each commit."""
+    nodes = server.run("MATCH (n) RETURN labels(n), properties(n)")
+    edges = server.run("MATCH (s)-[r]->(t) RETURN type(r), s.id, t.id, properties(r)")
+    rows = [
+        [values.get(k) for k in NODES[name]]
+        for names, values in nodes
+        for name in names
+        if name in NODES
+    ]
+    rows += [[*ends, sorted(values.items())] for *ends, values in edges]
+    return sorted(map(repr, rows))
+
+
+def state(kg, server):
     """All rows of the graph; or why there are none to read."""
     try:
+        if server:
+            with kg.reading():
+                return rows_on(server)
         return {name: rows.rows() for name, rows in contents(kg)[1].items()}
     except StoreError as error:
         if "incomplete" in str(error):
@@ -58,15 +76,15 @@ def state(kg):
 
 
 def test_a_kill_at_any_moment_leaves_the_graph_of_a_commit(request, db, kg, commands, tmp_path):
-    on_server = "://" in db
+    server = request.getfixturevalue("neo4j_server") if "://" in db else None
     states, seconds = [{}], []
     for arguments in commands:
         command, start = Command(tmp_path, *arguments, "--db", db), time.monotonic()
         command.finish()
         seconds.append(time.monotonic() - start)
-        states.append(state(kg))
+        states.append(state(kg, server))
         assert states[-1] != states[-2]
-    request.getfixturevalue("neo4j_server").empty() if on_server else shutil.rmtree(db)
+    server.empty() if server else shutil.rmtree(db)
 
     chance, seen = random.Random(0), Counter()
     for arguments, before, after, span in zip(commands, states, states[1:], seconds, strict=False):
@@ -81,8 +99,8 @@ def test_a_kill_at_any_moment_leaves_the_graph_of_a_commit(request, db, kg, comm
                 kills += 1
             else:
                 span = wait
-            found = state(kg)
-            if on_server and found == "incomplete":
+            found = state(kg, server)
+            if server and found == "incomplete":
                 seen[found] += 1
                 continue
             names = [name for name, rows in allowed.items() if rows == found]
@@ -90,7 +108,7 @@ def test_a_kill_at_any_moment_leaves_the_graph_of_a_commit(request, db, kg, comm
             seen[names[0]] += 1
             allowed = allowed if names == ["before"] else {"after": after}
         Command(tmp_path, *arguments, "--db", db).finish(0, *[2] * (arguments[0] == "drop"))
-        assert state(kg) == after
+        assert state(kg, server) == after
         assert not list(tmp_path.glob("graph/draft*"))
     assert seen["before"]
     assert not list(tmp_path.glob("tmp/*"))

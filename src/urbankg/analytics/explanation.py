@@ -22,6 +22,7 @@ from urbankg.kg.graph import Graph
 REASONS = 6
 ALIKE = 5
 _LEAST_EFFECT = 0.005
+_EMPTY = "Nothing is mapped in or near it, so it gets the mix of such empty ground."
 
 
 class Explainer:
@@ -82,7 +83,7 @@ class Explainer:
         mixes = votes.reshape(len(kept), len(inputs), -1).sum(axis=1)
         mixes /= mixes.sum(axis=1, keepdims=True)
         effects, classes = mixes[0] - mixes[1:], self._model.classes
-        reasons: list[str] = []
+        reasons = [] if around.any() else [_EMPTY]
         for cause in np.argsort(-effects.max(axis=1, initial=0))[:REASONS]:
             raised = effects[cause].argmax()
             if effects[cause, raised] >= _LEAST_EFFECT or not reasons:
@@ -90,9 +91,7 @@ class Explainer:
                 reasons.append(
                     f"{subject}: {points_moved(effects[cause, raised])} {classes[raised]}."
                 )
-        return reasons or [
-            "Nothing is mapped in or near it, so it gets the mix of such empty ground."
-        ]
+        return reasons
 
     def _subject(self, cause: Channel | str, row: int, fold: int) -> str:
         if isinstance(cause, Channel):

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -39,18 +40,17 @@ class Server:
         self._user = os.environ.get("NEO4J_USERNAME") or "neo4j"
         password = os.environ.get("NEO4J_PASSWORD")
         self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
-        self._driver = neo4j.GraphDatabase.driver(
-            self.address,
+        connect = partial(
+            neo4j.GraphDatabase.driver,
             auth=(self._user, password) if password else None,
             connection_timeout=CONNECT_SECONDS,
             connection_acquisition_timeout=CONNECT_SECONDS,
             telemetry_disabled=True,
         )
-        try:
-            self._greet()
-        except BaseException:
-            self.close()
-            raise
+        # Greeted directly, since the driver waits for a routing table without any time limit.
+        with connect(re.sub("^neo4j", "bolt", self.address)) as direct:
+            self._greet(direct)
+        self._driver = connect(self.address)
 
     def session(self, *, write: bool, fetch_size: int = -1) -> neo4j.Session:
         return self._driver.session(
@@ -84,9 +84,9 @@ class Server:
     def close(self) -> None:
         self._driver.close()
 
-    def _greet(self) -> None:
+    def _greet(self, driver: neo4j.Driver) -> None:
         try:
-            agent = self._driver.get_server_info().agent
+            agent = driver.get_server_info().agent
         except AuthError:
             raise StoreError(
                 f"Neo4j at {self.address} refused the user {self._user!r}: wrong or missing "

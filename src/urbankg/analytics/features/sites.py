@@ -78,7 +78,13 @@ class Sites:
     xy: np.ndarray
     amounts: sparse.csr_array  # sites by channels
 
-    def within(self, low: np.ndarray, high: np.ndarray) -> "Sites":
+    def carrying(self) -> "Sites":
+        rows = np.diff(self.amounts.indptr) > 0
+        return Sites(self.xy[rows], self.amounts[rows])
+
+    def near(self, points: np.ndarray, margin: float) -> "Sites":
+        """Those within `margin` of the box around the points."""
+        low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         x, y = self.xy.T
         rows = np.flatnonzero((x >= low[0]) & (x <= high[0]))
         rows = rows[(y[rows] >= low[1]) & (y[rows] <= high[1])]
@@ -143,8 +149,7 @@ def _sites_of(
             amounts = amounts + _matrix(long, batch.height, len(channels))
         amounts = amounts[owner]
         amounts.data *= np.repeat(weight, np.diff(amounts.indptr)).astype(np.float32)
-        carries = np.diff(amounts.indptr) > 0
-        return Sites(xy[carries], amounts[carries])
+        return Sites(xy, amounts).carrying()
 
     return on_threads(sites_from, range(0, objects.height, _BATCH))
 

@@ -79,22 +79,19 @@ class Survey:
         """Row numbers and their features, a partition at a time."""
         parts = partition(points, PARTITION_POINTS)
         tasks = (
-            (xy, self._sites_around(xy), self._far, self._located, self._footprint)
+            (xy, self.sites.near(xy, RADIUS), self._far, self._located, self._footprint)
             for xy in (points[rows] for rows in parts)
         )
         return zip(parts, run_all(measure, tasks), strict=True)
 
     def density(self, points: np.ndarray, scale: float) -> np.ndarray:
-        """One column a channel, at a single scale no larger than those of the features."""
+        """One column a channel, at a single scale."""
         matrix = np.empty((len(points), len(self.channels)), np.float32)
         parts = partition(points, PARTITION_POINTS)
-        tasks = ((points[rows], self._sites_around(points[rows]), scale) for rows in parts)
+        tasks = ((points[rows], self.sites.near(points[rows], 2 * scale), scale) for rows in parts)
         for rows, part in zip(parts, run_all(_density, tasks), strict=True):
             matrix[rows] = part
         return matrix
-
-    def _sites_around(self, points: np.ndarray) -> Sites:
-        return self.sites.within(points.min(axis=0) - RADIUS, points.max(axis=0) + RADIUS)
 
 
 def _seen_from_afar(channels: list[Channel]) -> list[int]:
@@ -112,8 +109,9 @@ def measure(
 ) -> np.ndarray:
     """Every feature is 0 where there is nothing, and grows with more, nearer or larger things."""
     blocks = [_density(points, sites, scale) for scale in NEAR_SCALES]
-    landscape = Sites(sites.xy, sites.amounts[:, far])
+    landscape = Sites(sites.xy, sites.amounts[:, far]).carrying()
     blocks += [_density(points, landscape, scale) for scale in FAR_SCALES]
+    sites = sites.near(points, NEAREST_WITHIN)
     by_channel = sites.amounts.tocsc()
 
     def carriers(channel: int) -> tuple[np.ndarray, np.ndarray]:
@@ -136,17 +134,21 @@ def smoothed(points: np.ndarray, sites: Sites, scale: float) -> np.ndarray:
     keys, weights = _lattice_corners(points, scale)
     nodes, column = np.unique(keys, return_inverse=True)
     reading = _by_corner(weights, column, len(nodes))
+    sites = sites.near(points, 2 * scale)
     keys, weights = _lattice_corners(sites.xy, scale)
-    column = np.minimum(np.searchsorted(nodes, keys), len(nodes) - 1)
+    # The node above a corner comes next in order, which saves half the searches.
+    column = np.searchsorted(nodes, keys[:, ::2]).repeat(2, axis=1).clip(max=len(nodes) - 1)
+    column[:, 1::2] += nodes[column[:, ::2]] == keys[:, ::2]
+    column = column.clip(max=len(nodes) - 1)
     spreading = _by_corner(weights * (nodes[column] == keys), column, len(nodes))
     spreading.eliminate_zeros()
     return reading @ (spreading.T.tocsr() @ sites.amounts).toarray()
 
 
 def _lattice_corners(xy: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
-    cell, part = np.divmod(xy / scale, 1)
+    cell = np.floor(scaled := xy / scale)
     column, row = cell.astype(np.int64).T
-    x, y = part.astype(np.float32).T
+    x, y = (scaled - cell).T.astype(np.float32, order="C")
     keys = ((column << 32) + row)[:, None] + np.array([0, 1, 1 << 32, (1 << 32) + 1])
     return keys, np.column_stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y])
 
@@ -157,7 +159,7 @@ def _by_corner(weights: np.ndarray, columns: np.ndarray, width: int) -> sparse.c
 
 
 def _nearest(points: np.ndarray, xy: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
+    tree = KDTree(xy, leafsize=32, balanced_tree=False, compact_nodes=False)
     return tree.query(points, count, distance_upper_bound=NEAREST_WITHIN)
 
 

@@ -88,8 +88,7 @@ class Describer:
     def _held(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each channel's amount in each polygon, and its density in a ring around it."""
         grown = shapely.buffer(shapely.simplify(shapes, 3), RING, quad_segs=2)
-        low, high = shapely.total_bounds(grown).reshape(2, 2)
-        sites = self._survey.sites.within(low, high)
+        sites = self._survey.sites.near(shapely.total_bounds(grown).reshape(2, 2), 0)
         inside = amounts_inside(sites, shapes)
         ring_hectares = np.maximum(shapely.area(grown) - shapely.area(shapes), 100)[:, None] / 1e4
         ring = np.maximum(amounts_inside(sites, grown) - inside, 0) / ring_hectares

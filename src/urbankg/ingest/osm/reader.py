@@ -70,8 +70,10 @@ def read_extract(paths: Sequence[Path]) -> Extract:
     parts.clear()
     nodes = nodes.drop_nulls("lon")
     tagged, nodes = nodes.drop_nulls("tags"), nodes.drop("tags")
-    known = [box for box in boxes if box]
-    return Extract(nodes.rechunk(), tagged, ways, relations, known if all(boxes) else [])
+    # Gathering from a column in pieces would join the pieces again for every batch.
+    ways = ways.with_columns(ways["nodes"].rechunk())
+    known = [box for box in boxes if box] if all(boxes) else []
+    return Extract(nodes.rechunk(), tagged, ways, relations.rechunk(), known)
 
 
 def unescape(texts: pl.Series) -> pl.Series:
