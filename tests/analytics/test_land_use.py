@@ -151,11 +151,11 @@ def test_another_class_for_a_label_polygon_changes_no_feature_and_no_triple(hels
 
 
 def test_a_class_seen_once_and_labels_in_one_corner_give_sound_shares(helsinki):
-    label_regions(helsinki, lambda n: "rare" if n == 0 else "ab"[n % 2] if n < 22 else None)
+    label_regions(helsinki, lambda n: "rare" if n == 0 else "ab"[n % 2] if n < 42 else None)
     table = helsinki.predict()
     assert table.filter(like="share_").sum(axis=1).to_numpy() == pytest.approx(1)
     assert 0 < table["share_rare"].mean() < 0.15
-    assert helsinki.evaluate()["labelled_regions"] == 22
+    assert helsinki.evaluate()["labelled_regions"] == 42
 
 
 def test_regions_with_nothing_in_them_get_shares_and_wide_bounds(helsinki):
@@ -174,6 +174,7 @@ def test_regions_with_nothing_in_them_get_shares_and_wide_bounds(helsinki):
     [
         (lambda n: "homes", "All known land use is 'homes'"),
         (lambda n: "ab"[n % 2] if n < 6 else None, "Only 6 of"),
+        (lambda n: "abc"[n % 3] if n < 30 else None, "no better than their mean"),
     ],
 )
 def test_labels_that_cannot_teach_are_refused_with_the_cause(helsinki, classes, cause):

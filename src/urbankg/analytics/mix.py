@@ -15,9 +15,11 @@ from urbankg.analytics.likeness import WIDE_SCALE, novelty, profiles
 from urbankg.analytics.model_file import Model
 from urbankg.analytics.scores import score
 from urbankg.analytics.task import Task
-from urbankg.errors import InputError
-from urbankg.kg.labels import Observed
+from urbankg.errors import InputError, TooFewLabelsError
+from urbankg.kg.labels import HOW_TO_GET_LABELS, Observed
 from urbankg.progress import track
+
+_FEW_LABELLED = 40
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ def forecast(task: Task, model: str = AUTO, features: FeatureNames = None) -> Fo
     inputs = choose_inputs(task.graph, task.region_set, model, features)
     shares, fitted = _predict(task, model, inputs)
     bound, metrics = assess(task, shares, task.observed, inputs)
+    count, baseline = metrics["labelled_regions"], metrics["baselines"]["training mean"]
+    if model == AUTO and count < _FEW_LABELLED and metrics["kl"] >= baseline["kl"]:
+        raise TooFewLabelsError(
+            f"Only {count} regions have known land use, and a model learnt from them does no "
+            f"better than their mean. {HOW_TO_GET_LABELS}"
+        )
     metrics = {"model": model, "features": inputs.names(), **metrics}
     settings = {"model": model, "features": inputs.names(), "seed": task.seed}
     fold = ground.held_out_folds(task)

@@ -34,7 +34,7 @@ def vector_label(layer: str) -> str:
     """An index covers one label, so the nodes of each embedding get a second label.
 
     >>> vector_label("tfidf"), vector_label("kr-ear")
-    ('Embedding_tfidf', 'Embedding_kr_ear_8ba4fe')
+    ('Embedding_tfidf', 'Embedding_kr_ear_2096e9')
     """
     return f"Embedding_{_identifier(layer)}"
 
