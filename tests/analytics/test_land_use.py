@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 
 import geopandas as gpd
 import numpy as np
@@ -52,11 +53,11 @@ def test_scores_agree_with_scipy():
 
 
 def test_gradients_agree_with_torch():
-    random = np.random.default_rng(0)
-    weights = [random.normal(size=shape) for shape in ((6, 5), (5, 5), (5, 4))]
-    biases = [random.normal(size=(1, weight.shape[1])) for weight in weights]
-    inputs = random.normal(size=(9, 6))
-    shares = random.dirichlet(np.ones(3), 9) * (np.arange(9) > 2)[:, None]
+    chance = np.random.default_rng(0)
+    weights = [chance.normal(size=shape) for shape in ((6, 5), (5, 5), (5, 4))]
+    biases = [chance.normal(size=(1, weight.shape[1])) for weight in weights]
+    inputs = chance.normal(size=(9, 6))
+    shares = chance.dirichlet(np.ones(3), 9) * (np.arange(9) > 2)[:, None]
     tensors = [torch.tensor(values, requires_grad=True) for values in weights + biases]
     hidden = torch.tensor(inputs) @ tensors[0] + tensors[3]
     outputs = (hidden.relu() @ tensors[1] + tensors[4]).relu() @ tensors[2] + tensors[5]
@@ -70,10 +71,10 @@ def test_gradients_agree_with_torch():
 
 
 def test_bounds_hold_nine_times_in_ten_and_widen_for_strange_regions():
-    random = np.random.default_rng(0)
-    shares = random.dirichlet(np.full(4, 0.3), 6000)
-    truth = np.array([random.dirichlet(5 * row + 1e-3) for row in shares])
-    known, novelty = np.arange(6000) < 2000, random.uniform(0.5, 1, 6000)
+    chance = np.random.default_rng(0)
+    shares = chance.dirichlet(np.full(4, 0.3), 6000)
+    truth = np.array([chance.dirichlet(5 * row + 1e-3) for row in shares])
+    known, novelty = np.arange(6000) < 2000, chance.uniform(0.5, 1, 6000)
     observed, folds = Observed(truth * known[:, None], known * 1.0), random_folds(known)
     bound = error_bounds(shares, observed, folds, novelty)
     worst = np.abs(truth - shares).max(axis=1)
@@ -174,7 +175,7 @@ def test_regions_with_nothing_in_them_get_shares_and_wide_bounds(helsinki):
     [
         (lambda n: "homes", "All known land use is 'homes'"),
         (lambda n: "ab"[n % 2] if n < 6 else None, "Only 6 of"),
-        (lambda n: "abc"[n % 3] if n < 30 else None, "no better than their mean"),
+        (lambda n: random.Random(n).choice("abc") if n < 30 else None, "no better than their mean"),
     ],
 )
 def test_labels_that_cannot_teach_are_refused_with_the_cause(helsinki, classes, cause):
