@@ -55,7 +55,8 @@ def steps(kg: KnowledgeGraph, extract: Path) -> Iterator[Step]:
     yield step("query", lambda: kg.query(BUSIEST), BUSIEST)
     yield step("classify", lambda: kg.classify(out="parcels.parquet"), "--out", "parcels.parquet")
     yield step("topics", kg.topics)
-    yield step("landcover", lambda: kg.landcover(eps=50), "--eps", "50")
+    cover = {"eps": 50, "out": "cover.parquet"}
+    yield step("landcover", lambda: kg.landcover(**cover), "--eps", "50", "--out", cover["out"])
     kg.simulate_logs("access.log", interests=INTERESTS, sessions=len(pois) // 20)
     yield step("ingest logs", lambda: kg.ingest_logs("access.log"), "access.log")
     yield step("interests", lambda: kg.interests(out="found"), "--out", "found")
