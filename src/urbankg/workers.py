@@ -5,12 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from urbankg.progress import track
 
 if TYPE_CHECKING:
     from urbankg.cluster import Cluster
@@ -52,10 +54,19 @@ def run_all(function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -
                 future.cancel()
 
 
-def on_threads(function: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
-    """For work that shares large arrays. Each thread's linear algebra keeps to one core."""
+def on_threads(
+    function: Callable[[Any], Result], items: Iterable[Any], title: str | None = None
+) -> list[Result]:
+    """For work that shares large arrays. Each thread's linear algebra keeps to one core.
+
+    With a `title`, a bar counts the finished items.
+    """
     with _thread_pools().limit(limits=1), ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(function, items))
+        futures = [pool.submit(copy_context().run, function, item) for item in items]
+        try:
+            return [future.result() for future in (track(futures, title) if title else futures)]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @cache

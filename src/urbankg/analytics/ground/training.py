@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit, softmax
 
+from urbankg.analytics.adam import Adam
 from urbankg.analytics.ground.network import Network
 from urbankg.kg.labels import MIN_COVERAGE
-from urbankg.progress import stage
 from urbankg.workers import on_threads
 
 HIDDEN = (64, 64)
@@ -65,11 +65,9 @@ def fit_network(
         weights[0] = weights[0][1:] / np.append(spread, own_spread)[:, None]
         biases[0] -= np.append(mean, own_mean) @ weights[0]
         biases[-1][:, -1] += np.log(UNLABELLED_WEIGHT)
-        advance(1)
         return weights, biases
 
-    with stage("Learning land use", len(lessons)) as advance:
-        members = on_threads(fit_member, range(len(lessons)))
+    members = on_threads(fit_member, range(len(lessons)), "Learning land use")
     by_depth = (zip(*layers, strict=True) for layers in zip(*members, strict=True))
     return Network(*([np.stack(layer) for layer in layers] for layers in by_depth))
 
@@ -108,7 +106,7 @@ def _descend(
     biases = [np.zeros((1, size), np.float32) for size in sizes[1:]]
     counts = targets[draws.ravel()].sum(axis=0) + 1
     biases[-1][:, :-1] = np.log(counts / counts.sum())
-    moments = [(np.zeros_like(values), np.zeros_like(values)) for values in weights + biases]
+    optimisers = [Adam(values) for values in weights + biases]
     noise = NOISE * random.standard_normal((4 * BATCH, sizes[0]), np.float32)
     for step, spots in enumerate(draws, 1):
         batch = noise[random.integers(3 * BATCH) :][:BATCH].copy()
@@ -124,11 +122,6 @@ def _descend(
         for weight, slope, mask in zip(weights, of_weights, masks, strict=True):
             weight *= 1 - rate * WEIGHT_DECAY
             slope *= mask
-        corrected = rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        for values, slope, (first, second) in zip(
-            weights + biases, of_weights + of_biases, moments, strict=True
-        ):
-            first += 0.1 * (slope - first)
-            second += 0.001 * (slope * slope - second)
-            values -= corrected * first / (np.sqrt(second) + 1e-8)
+        for adam, slope in zip(optimisers, of_weights + of_biases, strict=True):
+            adam.step(slope, rate)
     return weights, biases

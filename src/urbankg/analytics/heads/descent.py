@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
-_BETAS = (0.9, 0.999)
-_EPSILON = 1e-8
+from urbankg.analytics.adam import Adam
 
 
 class Network:
@@ -63,16 +62,15 @@ def descend(
     learning_rate: float,
     dropout: float,
 ) -> Iterator[np.ndarray]:
-    """Adam (Kingma and Ba, 2015) on shuffled batches, without end.
+    """Adam on shuffled batches, without end.
 
     Yields the weights after each step, in one array that the next step changes.
     """
     weights = network.start(rng)
     hidden = len(network.layers(weights)[1])
-    momentum, energy = np.zeros_like(weights), np.zeros_like(weights)
+    adam = Adam(weights)
     # Drawing a fresh mask for each row would cost as much as the gradient.
     masks = ((rng.random((1024, hidden)) >= dropout) / (1 - dropout)).astype(np.float32)
-    step = 0
     while True:
         order = rng.permutation(len(inputs))
         mask_of = rng.integers(len(masks), size=len(inputs))
@@ -81,9 +79,5 @@ def descend(
             gradient = network.gradient(weights, inputs[rows], shares[rows], masks[mask_of[rows]])
             # Keeps the moments of a dead unit from decaying into denormals, which are slow.
             gradient += 1e-15
-            step += 1
-            momentum += (1 - _BETAS[0]) * (gradient - momentum)
-            energy += (1 - _BETAS[1]) * (gradient * gradient - energy)
-            rate = learning_rate * (1 - _BETAS[1] ** step) ** 0.5 / (1 - _BETAS[0] ** step)
-            weights -= rate * momentum / (np.sqrt(energy) + _EPSILON)
+            adam.step(gradient, learning_rate)
             yield weights
