@@ -25,7 +25,7 @@ def villages(kg, tmp_path):
 
 def test_planted_kinds_of_place_come_back_as_topics_in_the_graph(db, tmp_path):
     kg = load(KnowledgeGraph(db), tmp_path, simulate(36))
-    assert len(kg.topics(space="cooccurrence")) == 3
+    assert len(kg.topics()) == 3
     about = kg.query(
         "MATCH (t:Topic)-[a:ABOUT]->(g:Tag) WHERE a.weight > 0.05 RETURN t.id AS t, g.id AS tag"
     )
@@ -48,7 +48,7 @@ def test_the_command_writes_a_map_for_each_topic_and_clears_its_old_ones(village
     maps.mkdir(parents=True)
     (maps / "topic_009.png").touch()
     (maps / "mine.png").touch()
-    options = ["--topics", 2, "--space", "cooccurrence", "--format", "json"]
+    options = ["--topics", 2, "--space", "word2vec", "--format", "json"]
     done = urbankg("topics", "--db", villages.db, "--out", maps.parent, *options)
     assert [row["rank"] for row in json.loads(done.stdout)] == [1, 2]
     assert {path.name for path in maps.iterdir()} == {"topic_001.png", "topic_002.png", "mine.png"}
@@ -59,7 +59,7 @@ def test_the_command_writes_a_map_for_each_topic_and_clears_its_old_ones(village
 
 def test_regions_without_pois_have_no_topic(villages):
     cells = villages.regions("grid:300")
-    villages.topics(n_topics=3, space="cooccurrence")
+    villages.topics(n_topics=3)
     filled = villages.query(
         "MATCH (:POI)-[:IN_REGION]->(r:Region {layer: 'grid:300'}) RETURN DISTINCT r.key AS key"
     )
@@ -79,9 +79,9 @@ def test_a_stored_embedding_can_be_the_space(villages):
 
 def test_one_huge_cluster_has_one_topic_and_refuses_more(kg, tmp_path):
     load(kg, tmp_path, simulate(1))
-    assert len(kg.topics(space="cooccurrence")) == 1
+    assert len(kg.topics()) == 1
     with pytest.raises(InputError, match="Ask for 1 or fewer"):
-        kg.topics(n_topics=5, space="cooccurrence")
+        kg.topics(n_topics=5)
 
 
 @pytest.mark.parametrize(
@@ -96,4 +96,4 @@ def test_one_huge_cluster_has_one_topic_and_refuses_more(kg, tmp_path):
 )
 def test_bad_options_are_named(villages, options, cause):
     with pytest.raises(InputError, match=cause):
-        villages.topics(**{"space": "cooccurrence", **options})
+        villages.topics(**options)

@@ -28,7 +28,7 @@ class TopicVerbs(GraphAccess):
         region_set: str | None = None,
         objects: str | Sequence[str] = "pois",
         level: int = 2,
-        space: str = "word2vec",
+        space: str = "cooccurrence",
         name: str | None = None,
         out: PathLike | None = None,
         seed: int = 0,

@@ -26,7 +26,7 @@ def topics(
     level: Annotated[int, typer.Option(help="POI categories: 1 (coarse), 2 or 3 (fine).")] = 2,
     space: Annotated[
         str, typer.Option(help="Word vectors: word2vec, cooccurrence or a stored embedding.")
-    ] = "word2vec",
+    ] = "cooccurrence",
     name: Name = None,
     style: FormatOption = Format.TABLE,
     seed: Seed = 0,
