@@ -93,13 +93,20 @@ def points_in_boxes(
 
     A tree would be slower, as it needs a geometry for every point.
     """
-    order = np.argsort(x, kind="stable")
-    x, y = x[order], y[order]
     west, south, east, north = shapely.bounds(shapes).T
+    near = np.flatnonzero(_between(x, west, east) & _between(y, south, north))
+    order = near[np.argsort(x[near], kind="stable")]
+    x, y = x[order], y[order]
     strips = zip(x.searchsorted(west), x.searchsorted(east, "right"), south, north, strict=True)
     boxed = [order[a:b][(y[a:b] >= low) & (y[a:b] <= high)] for a, b, low, high in strips]
     shape = np.repeat(np.arange(len(shapes)), [len(points) for points in boxed])
     return shape, np.concatenate([order[:0], *boxed])
+
+
+def _between(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """An empty shape's bounds are NaN."""
+    low, high = np.nanmin(lows, initial=np.inf), np.nanmax(highs, initial=-np.inf)
+    return (values >= low) & (values <= high)
 
 
 def shapes_of(rows: pl.DataFrame) -> np.ndarray:

@@ -14,7 +14,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from urbankg.analytics.interests.lift import mixture
 from urbankg.analytics.interests.matrices import Matrices
 from urbankg.analytics.topics import LDA
-from urbankg.progress import stage
+from urbankg.workers import on_threads
 
 METHODS = ("tf-idf", "lda", "w2v", "w2v-svd", "lift")
 COMPONENTS = 30  # of LDA and of the SVD, as in the paper
@@ -61,21 +61,23 @@ def check_domains(matrices: Matrices, *, seed: int = 0) -> Check | None:
     rows, cut = np.concatenate([train, test]), len(train)
     chances = {("majority", "none", 0): np.tile(sizes / cut, (len(test), 1))}
 
-    def fit(features: np.ndarray, *name: str | int) -> RandomForestClassifier:
+    covers = matrices.covers[rows]
+    trials = {("shares", "land cover", 0): [covers]}
+    for level in matrices.vectors:
+        described = _descriptions(matrices, level, rows, cut, seed)
+        for method, features in zip(METHODS, described, strict=True):
+            trials[method, "pois", level] = [features]
+            trials[method, "both", level] = [features, covers]
+
+    def fit(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        features = np.hstack(parts)
         forest = RandomForestClassifier(TREES, random_state=seed)
         forest.fit(features[:cut], domains[train])
-        chances[name] = forest.predict_proba(features[cut:])  # type: ignore[index]
-        return forest
+        return forest.predict_proba(features[cut:]), forest.feature_importances_
 
-    covers = matrices.covers[rows]
-    with stage("Telling the domains apart", len(matrices.vectors) * len(METHODS)) as advance:
-        importance = fit(covers, "shares", "land cover", 0).feature_importances_
-        for level in matrices.vectors:
-            described = _descriptions(matrices, level, rows, cut, seed)
-            for method, features in zip(METHODS, described, strict=True):
-                fit(features, method, "pois", level)
-                fit(np.hstack([features, covers]), method, "both", level)
-                advance(1)
+    fits = on_threads(fit, trials.values(), "Telling the domains apart")
+    answers, importances = zip(*fits, strict=True)
+    chances |= zip(trials, answers, strict=True)
     by_domain = pl.concat(
         _scores(domains[test], names, chance).select(
             pl.lit(method).alias("method"),
@@ -90,7 +92,7 @@ def check_domains(matrices: Matrices, *, seed: int = 0) -> Check | None:
         pl.mean("precision", "recall", "f1", "auroc"),
         pl.sum("sessions"),
     )
-    return Check(scores, by_domain, importance)
+    return Check(scores, by_domain, importances[0])
 
 
 def _descriptions(

@@ -18,7 +18,7 @@ from urbankg.analytics.parcels.outlines import (
 )
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
-from urbankg.workers import partition
+from urbankg.workers import on_threads, partition
 
 RING = 20  # metres
 _SPAN = 60  # metres across all but a few buildings
@@ -49,7 +49,8 @@ class Describer:
     def describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:
         """A compact part at a time, since the walls near the polygons take much memory."""
         parts = partition(shapely.bounds(self._shapes[rows])[:, :2], _PART)
-        matrices, roles = zip(*(self._describe(rows[part]) for part in parts), strict=True)
+        described = on_threads(self._describe, [rows[part] for part in parts])
+        matrices, roles = zip(*described, strict=True)
         return np.vstack(matrices)[np.argsort(np.concatenate(parts))], roles[0]
 
     def _describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:

@@ -1,8 +1,9 @@
 """The default classifier: boosted trees, two small networks and a kernel model, which err apart."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
+from operator import call
 from typing import NamedTuple
 
 import lightgbm
@@ -12,6 +13,7 @@ from scipy.special import softmax
 from sklearn.metrics import euclidean_distances
 
 from urbankg.analytics.heads.descent import Network, descend, logits
+from urbankg.workers import on_threads
 
 Member = Callable[[np.ndarray], np.ndarray]  # from features to logits
 
@@ -63,12 +65,13 @@ class Ensemble:
         weights = (np.bincount(y) + 5.0) ** -0.5
         weights /= weights[y].mean()
         near, scaled = self._views(X)
-        random = np.random.default_rng(seed)
-        with ThreadPoolExecutor(1) as beside:
-            trees = beside.submit(_trees, near, y, weights, seed)
-            self._networks = [_network(near, y, weights, random) for _ in range(2)]
-            self._kernel = _kernel(scaled, y, weights)
-            self._trees = trees.result()
+        randoms = np.random.default_rng(seed).spawn(2)
+        lessons = [
+            partial(_trees, near, y, weights, seed),
+            partial(_kernel, scaled, y, weights),
+            *(partial(_network, near, y, weights, random) for random in randoms),
+        ]
+        self._trees, self._kernel, *self._networks = on_threads(call, lessons)
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         near, scaled = self._views(X)

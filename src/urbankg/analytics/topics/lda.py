@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from urbankg.knee import knee
-from urbankg.progress import track
+from urbankg.workers import on_threads
 
 Counts: TypeAlias = sparse.sparray | sparse.spmatrix | np.ndarray
 
@@ -110,11 +110,13 @@ def held_out_perplexities(counts: Counts, *, seed: int = 0) -> dict[int, float]:
     if not unseen.sum():
         return {}
     most = min(seen.shape[0], len(np.unique(seen.indices)))
-    curve = {}
-    for number in track([k for k in CANDIDATES if k <= most], "Choosing the number of topics"):
+
+    def trial(number: int) -> tuple[int, float]:
         model = LDA(number, n_init=3 if number <= 10 else 1, tol=3e-3, random_state=seed).fit(seen)
-        curve[number] = perplexity(unseen, model.transform(seen), model.components_)
-    return curve
+        return number, perplexity(unseen, model.transform(seen), model.components_)
+
+    numbers = [number for number in CANDIDATES if number <= most]
+    return dict(on_threads(trial, numbers, "Choosing the number of topics"))
 
 
 def elbow(curve: dict[int, float]) -> int:
