@@ -8,6 +8,10 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)  # milliseconds, for a busy machine
 
+_READY = """Promise.race([
+  window.ready?.then(() => null),
+  new Promise((_, fail) => setTimeout(fail, 60_000, "The page never became ready.")),
+])"""
 _SCREEN_POINT = """([lon, lat]) => ready.then((page) => {
   const map = page.map ?? page, [west, south, east, north] = map.view();
   const x = EARTH_RADIUS * lon * Math.PI / 180;
@@ -47,7 +51,7 @@ def opened(browser, url):
     page.on("pageerror", lambda error: problems.append(error.stack))
     try:
         page.goto(url)
-        page.evaluate("window.ready?.then(() => null)")
+        page.evaluate(_READY)
         yield page
         assert not problems, problems
     finally:

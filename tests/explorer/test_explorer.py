@@ -1,6 +1,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -201,6 +202,16 @@ def test_more_nodes_lead_to_every_neighbour_once(helsinki):
                 if node["label"] == "POI":
                     requests.append(node["more"]) if "more" in node else seen.append(node["id"])
     assert sorted(seen) == sorted(helsinki.query(cypher)["id"])
+
+
+def test_the_page_does_not_wait_for_a_base_map_that_never_answers(browser, kg):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        template = f"http://127.0.0.1:{silent.getsockname()[1]}/{{z}}/{{x}}/{{y}}.png"
+        with (
+            exploring(commit_places(kg).db, basemap=template) as server,
+            opened(browser, server.url) as page,
+        ):
+            assert page.evaluate("ready.then((it) => it.prepared).then(() => true)")
 
 
 def test_a_graph_without_regions_on_a_base_map(browser, kg, tmp_path):

@@ -49,6 +49,8 @@ class WebMap {
   async start() {
     this.fit(this.home);
     const view = await Bokeh.Plotting.show(this.plot, this.canvas);
+    // Only now, because `show` waits for every tile, and for ever if one is late or out of view.
+    if (this.data.basemap) this.addBasemap(this.data.basemap);
     this.painted = async () => {
       await this.backdrop.done;
       await view.ready;
@@ -109,9 +111,7 @@ class WebMap {
 
   addLayers() {
     const { plot } = this;
-    const { context, basemap } = this.data;
-    if (basemap) plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source: new Bokeh.WMTSTileSource({ url: basemap.url, max_zoom: basemap.max_zoom }) }));
-    this.context = Object.fromEntries(Object.entries(context).map(([name, packed]) => [name, new Shapes(packed)]));
+    this.context = Object.fromEntries(Object.entries(this.data.context).map(([name, packed]) => [name, new Shapes(packed)]));
     this.backdrop = new Backdrop(plot, (resolution) => [...this.regionPasses(resolution), ...this.contextPasses()]);
     // Bokeh repaints the overlay level without the rest, so a click costs the same on any map.
     const outline = (line_width, fill_alpha) => ({ fill_alpha, line_color: { field: "colour" }, line_width });
@@ -119,6 +119,11 @@ class WebMap {
     this.found = new ShapeLayer(plot, { fill: outline(2, 0.2), line: { line_width: 3 }, dot: { size: 10, line_width: 1.5 } });
     this.similar = new ShapeLayer(plot, { fill: { ...outline(2, 0), line_dash: "dashed" } });
     this.picked = new ShapeLayer(plot, { fill: outline(3, 0), dot: { size: 14, fill_alpha: 0, line_color: MARK, line_width: 3 } });
+  }
+
+  addBasemap({ url, max_zoom }) {
+    const tile_source = new Bokeh.WMTSTileSource({ url, max_zoom });
+    this.plot.add_renderers(new Bokeh.TileRenderer({ level: "image", tile_source }));
   }
 
   regionPasses(resolution) {
