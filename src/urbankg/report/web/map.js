@@ -132,7 +132,9 @@ class WebMap {
     const alpha = this.isFaded ? 0.35 : this.data.basemap ? 0.7 : 1;
     // Borders would wash the colours out until there is room for them.
     const borders = shapes.typicalWidth > 12 * resolution ? [{ shapes, stroke: "#fff", width: 0.8, alpha: 0.7 }] : [];
-    return [...this.fills.map((pass) => ({ ...pass, alpha, stroke: shapes.hasLines && pass.fill })), ...borders];
+    // Without them, a rim in a region's own colour closes the pale seams between neighbours.
+    const hasRim = shapes.hasLines || (!borders.length && alpha === 1 && shapes.typicalWidth > 4 * resolution);
+    return [...this.fills.map((pass) => ({ ...pass, alpha, stroke: hasRim && pass.fill })), ...borders];
   }
 
   contextPasses() {

@@ -2,6 +2,12 @@
 
 const SMALLEST_SHARE = 0.015;
 
+// Rounded up, so that a bound stays one.
+function percentagePoints(share) {
+  const points = Math.max(1, Math.ceil(100 * share - 1e-4));
+  return `${points} point${points > 1 ? "s" : ""}`;
+}
+
 function regionCard(sheet, number) {
   const value = (name) => sheet.numbers[name]?.[number] ?? NaN;
   const [id, name] = [sheet.ids[number], sheet.names[number]];
@@ -17,7 +23,7 @@ function regionCard(sheet, number) {
     html("p", { class: "small" }, facts.filter(Boolean).join(" · ")),
     sheet.mixes && mixOf(sheet.mixes, number, value("coverage") > 0),
     sheet.mixes && html("p", { class: "small bound" }, value("error_bound") >= 0
-      ? `Error bound: with 90% confidence, no predicted share is off by more than ${Math.round(100 * value("error_bound"))} points.`
+      ? `Error bound: with 90% confidence, no predicted share is off by more than ${percentagePoints(value("error_bound"))}.`
       : "No error bound is claimed, for want of local labels."),
     others.map(({ title, legend, codes, missing }) =>
       html("p", {}, html("span", { class: "small" }, `${title}: `), legend[codes[number]]?.[0] ?? missing)));
