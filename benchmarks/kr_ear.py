@@ -30,7 +30,7 @@ from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table
 GOAL = 0.25
 OURS = {
     "race": {"dimensions": 48, "negatives": 192},
-    "city": {"dimensions": 64, "learning_rate": 0.6},
+    "city": {"dimensions": 64},
 }
 
 
