@@ -1,5 +1,6 @@
 """The command line. Each command parses its options, calls the API and prints."""
 
+import gc
 import signal
 import sys
 
@@ -25,6 +26,7 @@ from urbankg.errors import UrbanKGError
 from urbankg.files import FULL_DISK
 
 BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 offer_scheduler()
 
@@ -39,6 +41,8 @@ def _show_progress(context: typer.Context) -> None:
 def main() -> None:
     # By default this signal ends Python at once, and would leave scratch files behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # The collector tracks every shape; at its usual pace it takes a tenth of a run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="urbankg")
     except MemoryError:
