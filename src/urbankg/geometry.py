@@ -51,24 +51,35 @@ def on_globe(places: pl.DataFrame) -> np.ndarray:
     return SEMI_MAJOR_AXIS * np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])
 
 
+def corners_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lines' points, the ascending number of each point's part, and each part's line."""
+    counts = shapely.get_num_geometries(lines)
+    line_of_part = np.repeat(np.arange(len(lines)), counts)
+    # Taking parts copies them, so lines of one part stay as they are.
+    parts, is_split = lines[line_of_part], counts > 1
+    parts[is_split[line_of_part]] = shapely.get_parts(lines[is_split])
+    points, part = shapely.get_coordinates(parts, return_index=True)
+    return points, part, line_of_part
+
+
 def lengths(lines: np.ndarray) -> np.ndarray:
     """Metres along lines, each segment measured at its own latitude."""
-    parts, line_of_part = shapely.get_parts(lines, return_index=True)
-    points, part = shapely.get_coordinates(parts, return_index=True)
+    points, part, line_of_part = corners_of(lines)
     east, north = metres_per_degree((points[1:, 1] + points[:-1, 1]) / 2)
     step = np.diff(points, axis=0)
     metres = np.hypot(wrap(step[:, 0]) * east, step[:, 1] * north) * (part[1:] == part[:-1])
     return np.bincount(line_of_part[part[1:]], metres, minlength=len(lines)).astype(float)
 
 
-def areas(shapes: np.ndarray) -> np.ndarray:
+def areas(shapes: np.ndarray, centroids: np.ndarray | None = None) -> np.ndarray:
     """Square metres of polygons with continuous longitudes; 0 for points and lines."""
     # The scale at the centroid is exact to a part in a million below this height in degrees.
     small = 0.2
     planar = shapely.area(shapes)
     result = np.zeros(len(shapes))
     solid = planar > 0
-    east, north = metres_per_degree(shapely.get_y(shapely.centroid(shapes[solid])))
+    middles = shapely.centroid(shapes[solid]) if centroids is None else centroids[solid]
+    east, north = metres_per_degree(shapely.get_y(middles))
     result[solid] = planar[solid] * east * north
     _, bottom, _, top = shapely.bounds(shapes).T
     if (tall := solid & (top - bottom > small)).any():
@@ -153,7 +164,7 @@ def shape_columns(shapes: np.ndarray) -> pl.DataFrame:
             "south": south,
             "east": east,
             "north": north,
-            "area": areas(shapes),
+            "area": areas(shapes, inner),
         }
     )
 

@@ -3,6 +3,8 @@
 import numpy as np
 import shapely
 
+from urbankg.geometry import corners_of
+
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _MAX_TRIES = 20  # a point, for slivers that fill little of their box
 
@@ -38,12 +40,11 @@ def points_in(
 
 def points_along(lines: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middles of equal stretches, the line that each is on, and each stretch's length."""
-    parts, line_of_part = shapely.get_parts(lines, return_index=True)
-    corners, part = shapely.get_coordinates(parts, return_index=True)
+    corners, part, line_of_part = corners_of(lines)
     steps = np.hypot(*np.diff(corners, axis=0).T) * (part[1:] == part[:-1])
-    length = np.bincount(part[1:], steps, minlength=len(parts))
+    length = np.bincount(part[1:], steps, minlength=len(line_of_part))
     count = np.ceil(length / spacing).astype(int)
-    owner = np.repeat(np.arange(len(parts)), count)
+    owner = np.repeat(np.arange(len(line_of_part)), count)
     stretch = length[owner] / count[owner]
     if not len(owner):
         return np.empty((0, 2)), owner, stretch

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -27,6 +28,7 @@ MEMBERS_A_FOLD = 2
 PORTABLE_MEMBERS = 8
 ALL_FOLDS = -1
 _UNMAPPED_CHANCES = {"buildings": 0.35, "pois": 0.2, "lines": 0.4}
+_SPOTS_IN_MEMORY = 150_000
 _CHUNK = 1000  # spots whose layers fit in the processor's cache
 
 
@@ -84,7 +86,10 @@ def fit_and_predict(task: Task, inputs: Inputs) -> tuple[np.ndarray, Fitted]:
         survey, context = task.survey(inputs.groups), Context(task, inputs)
         spots = Spots.of(task, training_spacing(task))
         taught = training_spots(task, spots)
-        seen = survey.at(spots.xy[taught])
+        # A second pass over the area repeats much work, and is worth it only to save memory.
+        every = np.arange(len(spots.xy))
+        early = every if len(every) <= _SPOTS_IN_MEMORY else taught
+        measured = survey.at(spots.xy[early])
         targets = known_use(task, spots.xy[taught], spots.region[taught])
     regions, region = np.unique(spots.region[taught], return_inverse=True)
     lessons = []
@@ -92,13 +97,14 @@ def fit_and_predict(task: Task, inputs: Inputs) -> tuple[np.ndarray, Fitted]:
         weights = (folds.fold[regions] != fold)[region].astype(float)
         lessons += MEMBERS_A_FOLD * [Lesson(weights, context.of(regions, fold))]
     coverage = task.observed.coverage[regions][region]
+    seen = measured[np.searchsorted(early, taught)]
     network = fit_network(seen, targets, coverage, region, lessons, task.seed)
     fitted = Fitted(network, held_out_folds(task))
     with stage("Predicting"):
-        rest = np.setdiff1d(np.arange(len(spots.xy)), taught, assume_unique=True)
+        rest = np.setdiff1d(every, early, assume_unique=True)
         unseen = ((rest[rows], part) for rows, part in survey.in_parts(spots.xy[rest]))
         contexts = context.of(np.arange(task.regions.height), fitted.held_out)
-        return _pooled(fitted, spots, chain([(taught, seen)], unseen), contexts), fitted
+        return _pooled(fitted, spots, chain([(early, measured)], unseen), contexts), fitted
 
 
 def fit_portable(tasks: Sequence[Task], surveys: Sequence[Survey], classes: list[str]) -> Network:
@@ -143,16 +149,15 @@ def _pooled(
 ) -> np.ndarray:
     sums = np.zeros((len(contexts), fitted.network.biases[-1].shape[-1] - 1))
 
-    def vote(chunk: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        region, features = chunk
-        network = members_for(fitted.network, fitted.held_out[region[0]])
-        return network.votes(np.hstack([features, contexts[region]]))
+    def vote(region: np.ndarray, features: np.ndarray, chunk: np.ndarray) -> np.ndarray:
+        network = members_for(fitted.network, fitted.held_out[region[chunk[0]]])
+        return network.votes(np.hstack([features[chunk], contexts[region[chunk]]]))
 
     for rows, features in parts:
         region = spots.region[rows]
         fold = fitted.held_out[region]
         groups = [np.flatnonzero(fold == value) for value in np.unique(fold)]
         chunks = [own[n:][:_CHUNK] for own in groups for n in range(0, len(own), _CHUNK)]
-        votes = on_threads(vote, ((region[own], features[own]) for own in chunks))
+        votes = on_threads(partial(vote, region, features), chunks)
         np.add.at(sums, region[np.concatenate(chunks)], np.vstack(votes))
     return sums / sums.sum(axis=1, keepdims=True)
