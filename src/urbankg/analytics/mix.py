@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from urbankg.analytics.bounds import error_bounds
-from urbankg.analytics.features import GROUPS, describe_polygons
+from urbankg.analytics.features import describe_polygons
 from urbankg.analytics.folds import Folds
 from urbankg.analytics.ground import model as ground
 from urbankg.analytics.inputs import AUTO, FeatureNames, Inputs, choose_inputs, model_name
@@ -19,7 +18,6 @@ from urbankg.analytics.task import Task
 from urbankg.errors import InputError, TooFewLabelsError
 from urbankg.kg.labels import HOW_TO_GET_LABELS, Observed
 from urbankg.progress import track
-from urbankg.workers import on_threads
 
 _FEW_LABELLED = 40
 
@@ -84,8 +82,7 @@ def assess(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Error bounds and scores of shares that were predicted without the regions' own labels."""
     labelled, folds = observed.labelled, task.folds
-    task.survey(inputs.groups or GROUPS)  # read once, before the threads need it
-    near_and_far = on_threads(partial(profiles, task, inputs.groups), (None, WIDE_SCALE))
+    near_and_far = [profiles(task, inputs.groups, scale) for scale in (None, WIDE_SCALE)]
     strangeness = novelty(np.hstack(near_and_far), labelled, folds)
     bound = error_bounds(shares, observed, folds, strangeness)
     truth = observed.shares[labelled]

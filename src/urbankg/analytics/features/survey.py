@@ -18,6 +18,8 @@ FAR_SCALES = (360, 1000)
 NEAREST_WITHIN = 1000
 RADIUS = 2 * max(FAR_SCALES)
 PARTITION_POINTS = 20_000
+_PARTITION_SITES = 600_000
+_FEWEST = 500  # points that are worth a search through all sites
 _BUILDING_RANKS = (1, 2, 4, 12)
 # Seen from afar, rarer things only tell a model where it is, and it learns its labels by heart.
 _LANDSCAPE = {
@@ -77,7 +79,7 @@ class Survey:
 
     def in_parts(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Row numbers and their features, a partition at a time."""
-        parts = partition(points, PARTITION_POINTS)
+        parts = self._partition(points)
         tasks = (
             (xy, self.sites.near(xy, RADIUS), self._far, self._located, self._footprint)
             for xy in (points[rows] for rows in parts)
@@ -87,11 +89,16 @@ class Survey:
     def density(self, points: np.ndarray, scale: float) -> np.ndarray:
         """One column a channel, at a single scale."""
         matrix = np.empty((len(points), len(self.channels)), np.float32)
-        parts = partition(points, PARTITION_POINTS)
+        parts = self._partition(points)
         tasks = ((points[rows], self.sites.near(points[rows], 2 * scale), scale) for rows in parts)
         for rows, part in zip(parts, run_all(_density, tasks), strict=True):
             matrix[rows] = part
         return matrix
+
+    def _partition(self, points: np.ndarray) -> list[np.ndarray]:
+        """Few points over a wide area are split too, since memory goes by the sites near them."""
+        share = _PARTITION_SITES / max(len(self.sites.xy), 1)
+        return partition(points, min(PARTITION_POINTS, max(int(share * len(points)), _FEWEST)))
 
 
 def _seen_from_afar(channels: list[Channel]) -> list[int]:
