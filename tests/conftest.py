@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -7,6 +8,8 @@ from tests.support import SHARED, helsinki_extract
 from urbankg import KnowledgeGraph
 
 pytest_plugins = ["tests.neo4j_server"]
+
+gc.set_threshold(100_000)  # with torch loaded, each full collection is slow
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -138,7 +138,7 @@ def explain(
         return
     mix = ", ".join(f"{name} {share:.0%}" for name, share in found["mix"].items() if share >= 0.01)
     bound = found["error_bound"]
-    certainty = "unknown" if bound is None else f"±{100 * bound:.0f} points, 9 times in 10"
+    certainty = "unknown" if bound is None else f"±{100 * bound:.1f} points, 9 times in 10"
     print_summary({"region": found["id"], "predicted": mix, "error": certainty})
     print_summary({"why": {f"{n}": reason for n, reason in enumerate(found["reasons"], 1)}})
     if found["like"]:
