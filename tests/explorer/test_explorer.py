@@ -108,7 +108,9 @@ def test_a_planners_visit(browser, db, tmp_path):
         click_on(page, region.geometry)
         expect(page.locator("#region h2")).to_have_text(f"Region {region.name}")
         expect(page.locator(".shares tbody tr").first).to_contain_text("residential100%100%")
-        expect(page.locator(".bound")).to_contain_text(f"{math.ceil(100 * region.error_bound)} point")
+        expect(page.locator(".bound")).to_contain_text(
+            f"{math.ceil(100 * region.error_bound)} point"
+        )
         expect(page.locator("#reasons li").first).to_be_visible()
         expect(page.locator("#similar button")).to_have_count(5)
         expect(page.locator(".node[data-label=Tag]")).to_have_count(0)
