@@ -51,11 +51,15 @@ def opened(browser, url):
     page.on("pageerror", lambda error: problems.append(error.stack))
     try:
         page.goto(url)
-        page.evaluate(_READY)
+        wait_until_ready(page)
         yield page
         assert not problems, problems
     finally:
         page.close()
+
+
+def wait_until_ready(page):
+    page.evaluate(_READY)
 
 
 def screen_point(page, shape):

@@ -18,7 +18,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests import villages
-from tests.browser import chromium, click_on, opened
+from tests.browser import chromium, click_on, opened, wait_until_ready
 from tests.kg.sample import commit_places
 from tests.kg.test_user_queries import ENDLESS
 from tests.support import urbankg
@@ -109,7 +109,7 @@ def test_a_planners_visit(browser, db, tmp_path):
         expect(page.locator("#region h2")).to_have_text(f"Region {region.name}")
         expect(page.locator(".shares tbody tr").first).to_contain_text("residential100%100%")
         expect(page.locator(".bound")).to_contain_text(
-            f"{math.ceil(100 * region.error_bound)} point"
+            f"more than {math.ceil(100 * region.error_bound)} point"
         )
         expect(page.locator("#reasons li").first).to_be_visible()
         expect(page.locator("#similar button")).to_have_count(5)
@@ -232,7 +232,7 @@ def test_a_graph_without_regions_on_a_base_map(browser, kg, tmp_path):
         assert server.token not in str(tile.value.request.all_headers())
         commit_places(kg, "later", names=("c",))
         page.reload()
-        page.evaluate("ready.then(() => null)")
+        wait_until_ready(page)
         page.get_by_label("POIs").check()
         expect(page.locator("#status")).to_have_text("2 POIs in view")  # b repeats a
 
