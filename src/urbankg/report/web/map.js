@@ -49,8 +49,6 @@ class WebMap {
   async start() {
     this.fit(this.home);
     const view = await Bokeh.Plotting.show(this.plot, this.canvas);
-    // Only now, because `show` waits for every tile, and for ever if one is late or out of view.
-    if (this.data.basemap) this.addBasemap(this.data.basemap);
     this.painted = async () => {
       await this.backdrop.done;
       await view.ready;
@@ -63,6 +61,8 @@ class WebMap {
       else if (size.width !== before.width || size.height !== before.height) this.look(...this.middle(), this.resolution);
     }).observe(this.canvas);
     await this.painted();
+    // Last, so that no wait depends on tiles: Bokeh waits for ever if one is late or out of view.
+    if (this.data.basemap) this.addBasemap(this.data.basemap);
     return this;
   }
 
