@@ -2,23 +2,16 @@
 
 from inspect import isfunction
 
-from urbankg.api import (
+from urbankg.api import evidence, exchange, graph, osm, queries, report, run, sources
+from urbankg.api.analyses import (
     compare,
     embeddings,
     estimate,
-    evidence,
-    exchange,
-    graph,
     interests,
     landcover,
     landuse,
-    osm,
     parcels,
-    queries,
-    report,
-    run,
     similarity,
-    sources,
     survey,
     topics,
 )

@@ -4,8 +4,8 @@ from typing import Any
 
 from urbankg.api.handle import GraphHandle
 from urbankg.errors import InputError, unknown
-from urbankg.kg import census
 from urbankg.kg.layers import Kind
+from urbankg.kg.views import census
 
 
 def ingest(kg: GraphHandle, kind: str, *sources: Any, **options: Any) -> dict[str, Any]:

@@ -9,18 +9,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from urbankg.api import (
-    estimate,
-    evidence,
-    landcover,
-    osm,
-    parcels,
-    report,
-    similarity,
-    sources,
-    survey,
-    topics,
-)
+from urbankg.api import evidence, osm, report, sources
+from urbankg.api.analyses import estimate, landcover, parcels, similarity, survey, topics
 from urbankg.api.plan_values import checked, checked_options, parameters
 from urbankg.errors import InputError, unknown
 from urbankg.files import PathLike, existing

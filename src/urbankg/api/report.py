@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from urbankg.api.analyses.landuse import apply_built_in, apply_model_file, train
 from urbankg.api.handle import GraphHandle
-from urbankg.api.landuse import apply_built_in, apply_model_file, train
 from urbankg.errors import TooFewLabelsError
 from urbankg.files import PathLike, check_folder, files_in, output_folder
 from urbankg.kg.graph import Graph

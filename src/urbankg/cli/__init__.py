@@ -11,22 +11,15 @@ from typer import Context, Exit, Option, Typer
 from typer.core import TyperGroup
 
 from urbankg.address_space import reserve_little
-from urbankg.cli import (
+from urbankg.cli import evidence, exchange, explore, graph, osm, queries, run, sources
+from urbankg.cli.analyses import (
     embeddings,
     estimate,
-    evidence,
-    exchange,
-    explore,
-    graph,
     interests,
     landcover,
     landuse,
-    osm,
     parcels,
-    queries,
-    run,
     similarity,
-    sources,
 )
 from urbankg.errors import UrbanKGError
 from urbankg.files import FULL_DISK

@@ -11,8 +11,8 @@ from urbankg.errors import InputError
 from urbankg.geometry import on_globe
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
-from urbankg.kg.names import names_at
 from urbankg.kg.schema import NODES
+from urbankg.kg.views.names import names_at
 
 # Of several things with one name, the first of these labels is meant.
 _LABELS = ("POI", "Feature", "Stop", "Building", "Parcel", "District", "Road", "Region")

@@ -73,7 +73,7 @@ def similar_regions(
 
     A region without a vector gets no rows.
     """
-    from urbankg.kg.names import region_names
+    from urbankg.kg.views.names import region_names
 
     space = region_space(graph, regions, embedding)
     vector = space.of([region])[0]

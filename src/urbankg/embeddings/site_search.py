@@ -21,8 +21,8 @@ from urbankg.errors import InputError
 from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
-from urbankg.kg.names import names_at
 from urbankg.kg.schema import EDGES
+from urbankg.kg.views.names import names_at
 
 RADIUS = 300
 MIN_RADIUS, MAX_RADIUS = 10, 20_000

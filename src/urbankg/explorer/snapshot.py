@@ -20,12 +20,13 @@ from urbankg.explorer.basemap import Basemap
 from urbankg.explorer.contents import contents
 from urbankg.explorer.neighbourhood import Neighbourhoods
 from urbankg.files import PathLike
-from urbankg.kg import census, cookbook
+from urbankg.kg import cookbook
 from urbankg.kg.connect import open_store
 from urbankg.kg.cypher.process import Limits
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 from urbankg.kg.schema import PLACE_LABELS
+from urbankg.kg.views import census
 from urbankg.report.files.tables import plain
 from urbankg.report.maps.context import Context, place_name
 from urbankg.report.maps.overlays import overlays

@@ -18,8 +18,8 @@ from urbankg import InputError, KnowledgeGraph
 from urbankg.geometry import Plane, shapes_of
 from urbankg.ingest.linking import links as linking
 from urbankg.ingest.linking.derived import update_derived_layers
-from urbankg.kg.districts import region_districts
 from urbankg.kg.labels import LabelSet
+from urbankg.kg.views.districts import region_districts
 
 
 def test_links_match_a_hand_calculation(kg, tmp_path):

@@ -15,7 +15,7 @@ from urbankg.analytics.evaluation.folds import spatial_folds
 from urbankg.analytics.evaluation.out_of_fold import cross_predict, training_masks
 from urbankg.errors import InputError
 from urbankg.geometry import Plane
-from urbankg.kg.observations import Observations
+from urbankg.kg.views.observations import Observations
 from urbankg.workers import on_threads
 
 MIN_UNITS = 10

@@ -19,10 +19,10 @@ from urbankg.embeddings.options import check_positive, one_of
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES
 from urbankg.embeddings.vectors import TooSmallError, Vectors
 from urbankg.errors import InputError
-from urbankg.kg.covers import cover_rows
 from urbankg.kg.evidence import CATEGORY_LEVELS, Evidence
 from urbankg.kg.graph import EdgeName, Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.kg.views.covers import cover_rows
 from urbankg.progress import notice, stage
 
 MAX_NEIGHBOURS, MAX_DIMENSIONS = 1000, 2000

@@ -8,13 +8,13 @@ import polars as pl
 from urbankg.analytics.landuse.mixed_use import ACTIVITIES, floor_mix, ground_mix
 from urbankg.analytics.landuse.spots.pooling import Pooled
 from urbankg.analytics.landuse.study_area import ALL_FOLDS, StudyArea
-from urbankg.kg.districts import region_districts
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.frames import matrix_edges, to_geoframe
 from urbankg.kg.graph import Graph
 from urbankg.kg.labels import Observed, row_numbers
 from urbankg.kg.layers import Kind, Layer
 from urbankg.kg.mapped_area import mapped_part
+from urbankg.kg.views.districts import region_districts
 
 if TYPE_CHECKING:
     import geopandas as gpd

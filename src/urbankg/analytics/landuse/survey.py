@@ -14,7 +14,7 @@ from urbankg.analytics.landuse.spots.sampling import sample
 from urbankg.errors import InputError
 from urbankg.geometry import wrap
 from urbankg.kg.graph import Graph
-from urbankg.kg.names import names_at
+from urbankg.kg.views.names import names_at
 
 MAX_COUNT = 1000
 _SPOTS = 4000

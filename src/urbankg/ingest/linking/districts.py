@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from urbankg.geometry import boxes_near, points_inside, polygon_at, repair, shapes_of, unwrap
-from urbankg.kg.districts import read_districts
 from urbankg.kg.graph import EdgeName, Graph, NewRows
 from urbankg.kg.staging import Rows
+from urbankg.kg.views.districts import read_districts
 from urbankg.overlay import covered_parts
 
 _MIN_PART = 1e-6  # of a region; less is rounding along a border that the two share

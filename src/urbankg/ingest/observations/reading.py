@@ -20,9 +20,9 @@ from urbankg.ingest.tables.reader import read_table
 from urbankg.ingest.tables.shapes import ID_COLUMNS, shapes_in
 from urbankg.ingest.tables.table import Table
 from urbankg.kg.graph import Graph
-from urbankg.kg.observations import Observations
 from urbankg.kg.rasters.raster import Content
 from urbankg.kg.rasters.sampling import zonal_means
+from urbankg.kg.views.observations import Observations
 from urbankg.overlay import intersections
 from urbankg.progress import notice
 

@@ -16,10 +16,10 @@ from urbankg.ingest.landuse.parcels import class_rules, parcel_tables
 from urbankg.ingest.osm.boundary import Boundary
 from urbankg.ingest.osm.places import read_places
 from urbankg.ingest.osm.reader import read_extract
-from urbankg.kg.districts import without_repeats
 from urbankg.kg.graph import EdgeName, Graph, NewRows
 from urbankg.kg.layers import Kind, Layer
 from urbankg.kg.staging import Rows, Staging
+from urbankg.kg.views.districts import without_repeats
 from urbankg.progress import stage
 
 ATTRIBUTION = "© OpenStreetMap contributors (ODbL)"

@@ -10,9 +10,9 @@ import polars as pl
 from urbankg.ingest.tiles.area import Area
 from urbankg.ingest.tiles.keys import tile_nodes
 from urbankg.ingest.tiles.shares import Shares
-from urbankg.kg.covers import cover_rows
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.kg.views.covers import cover_rows
 
 
 def put_images(graph: Graph, found: Shares, name: str, origin: str) -> dict[str, Any]:

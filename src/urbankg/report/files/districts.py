@@ -10,10 +10,10 @@ import shapely
 from urbankg.analytics.landuse.fine_map.stored import FineMap
 from urbankg.files import PathLike
 from urbankg.geometry import areas, repair, shapes_of, unwrap
-from urbankg.kg.districts import read_districts
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 from urbankg.kg.mapped_area import data_extent
+from urbankg.kg.views.districts import read_districts
 from urbankg.overlay import covered_parts
 from urbankg.packed_shapes import PackedShapes, Shapes, in_batches
 from urbankg.report.files.tables import write_table

@@ -15,11 +15,11 @@ from rich.cells import cell_len
 
 from urbankg.analytics.landuse.fine_map.stored import DOUBTFUL, OBSERVED, FineMap, Grid
 from urbankg.geometry import repair, shapes_of
-from urbankg.kg.districts import read_districts
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 from urbankg.kg.mapped_area import data_extent, mapped_area
-from urbankg.kg.names import read_settlements
+from urbankg.kg.views.districts import read_districts
+from urbankg.kg.views.names import read_settlements
 from urbankg.report.maps import palette
 from urbankg.report.maps.context import Context, place_name
 from urbankg.report.maps.key import BORDER, Certainty, MapKey, percent

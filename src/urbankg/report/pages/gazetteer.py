@@ -8,11 +8,11 @@ import polars as pl
 import shapely
 
 from urbankg.geometry import shapes_of
-from urbankg.kg.districts import read_districts
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
-from urbankg.kg.names import names_at
+from urbankg.kg.views.districts import read_districts
+from urbankg.kg.views.names import names_at
 from urbankg.report.pages.captions import kind_names
 from urbankg.report.pages.packing import Compressed, mercator, packed_shapes
 from urbankg.report.pages.tiers import LABELLED_TIERS, with_tiers

@@ -13,7 +13,7 @@ import shapely
 from urbankg.analytics.landuse.fine_map.stored import DOUBTFUL, FineMap
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
-from urbankg.kg.names import names_at
+from urbankg.kg.views.names import names_at
 from urbankg.packed_shapes import Shapes
 
 NAMED_PLACES = 3

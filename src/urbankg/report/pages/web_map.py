@@ -13,7 +13,7 @@ from urbankg.analytics.landuse.fine_map.stored import FineMap
 from urbankg.geometry import central_longitude
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
-from urbankg.kg.names import region_names
+from urbankg.kg.views.names import region_names
 from urbankg.report.maps import palette
 from urbankg.report.maps.context import Context
 from urbankg.report.maps.themes import Mixes, Theme

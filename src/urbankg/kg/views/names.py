@@ -5,8 +5,8 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from urbankg.geometry import densified, on_globe, polygon_at, shapes_of, unwrap, wrap
-from urbankg.kg.districts import read_districts, region_districts
 from urbankg.kg.graph import Graph
+from urbankg.kg.views.districts import read_districts, region_districts
 
 STREET_METRES = 200
 # How far from its point each kind of settlement lends its name, in metres. A city's name stands

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from urbankg.api.analyses.landuse import has_predictions, train
 from urbankg.api.handle import GraphHandle
-from urbankg.api.landuse import has_predictions, train
 from urbankg.files import PathLike
 
 if TYPE_CHECKING:

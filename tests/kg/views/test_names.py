@@ -4,7 +4,7 @@ import pytest
 
 from tests.towns import Town, square
 from urbankg.ingest.linking.derived import update_derived_layers
-from urbankg.kg.names import names_at, region_names
+from urbankg.kg.views.names import names_at, region_names
 
 
 def places(town, *points):

@@ -1,0 +1,1 @@
+"""The commands that learn from the graph, by topic."""

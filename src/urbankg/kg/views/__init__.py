@@ -1,0 +1,1 @@
+"""Readings of the graph that several packages share."""
