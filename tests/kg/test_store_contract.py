@@ -12,8 +12,9 @@ from tests.kg.sample import assert_same, commit_places, contents, put_places
 from urbankg import KnowledgeGraph
 from urbankg.errors import StoreError
 from urbankg.kg.connect import open_store
+from urbankg.kg.cypher import queries
 from urbankg.kg.layers import Kind, Layer
-from urbankg.kg.schema import EDGES, FORMAT_VERSION, NODES
+from urbankg.kg.schema import EDGES, FORMAT_VERSION, NODES, conform
 from urbankg.kg.store import Change
 
 SAME_AS = ("POI", "SAME_AS", "POI")
@@ -57,6 +58,24 @@ def test_every_table_and_type_comes_back_as_it_went_in(graph_at):
             expected = pl.Series(sample.VALUES[column.dtype], dtype=column.dtype)
             assert column.to_list() == expected.to_list(), (name, column.name)
     assert totals(graph_at) == [3 * (len(NODES) - 2) + 2, 3 * len(EDGES)]
+
+
+def test_batches_hold_what_one_table_does(graph_at, monkeypatch):
+    monkeypatch.setattr("urbankg.kg.embedded.batches.LARGE_ROWS", 0)
+    monkeypatch.setattr("urbankg.kg.neo4j.values.CHUNK_ROWS", 1)
+    monkeypatch.setattr("urbankg.kg.neo4j.store.CHUNK_ROWS", 1)
+    for module in ("embedded.batches", "neo4j.store"):
+        monkeypatch.setattr(f"urbankg.kg.{module}.BATCH_ROWS", 2)
+    _, tables = contents(sample.fill(graph_at))
+    with closing(open_store(graph_at.db, write=False)) as store:
+        for name, rows in tables.items():
+            read = queries.read_nodes if name in NODES else queries.read_edges
+            cypher = read(name, rows.columns)
+            batches = list(store.query_batches(cypher, {"layers": [rows["layer"][0]]}))
+            assert [batch.num_rows for batch in batches] == [2, 1]
+            found = pl.concat(conform(pl.DataFrame(batch), rows.schema) for batch in batches)
+            assert found.sort(rows.columns[:2]).equals(rows), name
+        assert not list(store.query_batches(cypher, {"layers": ["absent"]}))
 
 
 def test_nan_is_stored_as_null(graph_at):
@@ -128,7 +147,9 @@ def test_a_writer_keeps_others_out_across_its_commits(graph_at):
     commit_places(graph_at, "three")
 
 
-def test_a_reader_never_mixes_two_commits(graph_at):
+@pytest.mark.parametrize("large_rows", [0, 100])
+def test_a_reader_never_mixes_two_commits(graph_at, large_rows, monkeypatch):
+    monkeypatch.setattr("urbankg.kg.embedded.batches.LARGE_ROWS", large_rows)
     commit_places(graph_at)
     with KnowledgeGraph(graph_at.db).reading() as graph:
         commit_places(graph_at, names=("c",))

@@ -1,6 +1,6 @@
 """What a store must do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,6 +12,8 @@ from urbankg.kg.schema import FORMAT_VERSION, Edge
 from urbankg.kg.staging import Rows
 
 Parameters = Mapping[str, Any]
+
+BATCH_ROWS = 250_000
 
 
 @dataclass
@@ -51,6 +53,11 @@ class Store(Protocol):
 
     def query(self, cypher: str, parameters: Parameters | None = None) -> pa.Table:
         """Run one of our own reading queries, which return scalars and lists only."""
+
+    def query_batches(
+        self, cypher: str, parameters: Parameters | None = None
+    ) -> Iterator[pa.Table]:
+        """Run a query of `cypher.queries`. A large result comes in batches, none of them empty."""
 
     def ask(
         self,

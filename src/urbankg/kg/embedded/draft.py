@@ -40,7 +40,7 @@ def connect(
         path,
         read_only=read_only,
         max_db_size=2 * reserve,
-        buffer_pool_size=reserve if read_only else pool,
+        buffer_pool_size=reserve if read_only and lean is None else pool,
     )
     return ladybug.Connection(database)
 

@@ -24,6 +24,7 @@ from urbankg.kg.cypher.ladybug.patterns import MAX_HOPS
 from urbankg.kg.cypher.ladybug.statements import rewrite
 from urbankg.kg.embedded import tables as embedded_tables
 from urbankg.kg.embedded.draft import DRAFT_FILE, Draft, connect, disconnect, remove_drafts
+from urbankg.kg.embedded.batches import execute, read_batches
 from urbankg.kg.embedded.values import plain_rows
 from urbankg.kg.schema import FORMAT_VERSION
 from urbankg.kg.store import Answer, Change, Parameters, check_format
@@ -32,7 +33,6 @@ LIVE_FILE = "graph.lbug"
 LOCK_FILE = "write.lock"
 
 _NOT_WRITTEN = "written, and is unchanged. Check the disk's free space"
-_LARGE_ROWS = 1_000_000
 _SMALL_CHANGE = 256 << 20  # bytes; a larger one needs the memory to itself
 
 
@@ -43,6 +43,7 @@ class EmbeddedStore:
         self._made_folder = not folder.exists()
         self._lock = self._take_lock() if write else None
         self._connection: ladybug.Connection | None = None
+        self._opened: tuple[int, int] | None = None  # which file that connection reads
         self._version = FORMAT_VERSION
         self._complete = False  # the live file is known to have the whole schema
         self._edited: Draft | None = None
@@ -65,11 +66,13 @@ class EmbeddedStore:
 
     def query(self, cypher: str, parameters: Parameters | None = None) -> pa.Table:
         with self._explained("read"):
-            rows = embedded_tables.execute(self._reader(), cypher, parameters).get_as_arrow()
-        # Closing frees Ladybug's page cache. Only a writer is sure to find the same file again.
-        if self._lock and rows.num_rows > _LARGE_ROWS:
-            self._close_reader()
-        return rows
+            return execute(self._reader(), cypher, parameters).get_as_arrow()
+
+    def query_batches(
+        self, cypher: str, parameters: Parameters | None = None
+    ) -> Iterator[pa.Table]:
+        with self._explained("read"):
+            yield from read_batches(self._reader(), cypher, parameters, self._lean_reader)
 
     def ask(
         self,
@@ -149,6 +152,7 @@ class EmbeddedStore:
         if self._connection is None:
             with self._explained("read"):
                 if self._scratch is None and self._live.exists():
+                    self._opened = _identity(self._live)
                     self._connection = connect(self._live, read_only=True)
                     if self._missing_tables(self._connection):
                         self._close_reader()
@@ -161,9 +165,23 @@ class EmbeddedStore:
                     embedded_tables.create(self._connection)
         return self._connection
 
+    @contextmanager
+    def _lean_reader(self) -> Iterator[ladybug.Connection]:
+        """For one large read, since only closing frees Ladybug's page cache."""
+        if self._edited is None and self._scratch is None:
+            lean = connect(self._live, read_only=True, lean=0)
+            try:
+                if _identity(self._live) == self._opened:  # else a writer has replaced the file
+                    yield lean
+                    return
+            finally:
+                disconnect(lean)
+                address_space.release_freed_memory()
+        yield self._reader()
+
     def _missing_tables(self, connection: ladybug.Connection) -> list[str]:
         cypher = "MATCH (n:GraphInfo) RETURN coalesce(max(n.format_version), 0)"
-        [[version]] = embedded_tables.execute(connection, cypher).get_all()
+        [[version]] = execute(connection, cypher).get_all()
         self._version = int(version) or FORMAT_VERSION
         check_format(self._version, str(self._folder))
         if self._complete or (version == FORMAT_VERSION and not self._lock):
@@ -231,6 +249,11 @@ class EmbeddedStore:
             raise StoreError(f"The graph at {self._folder} could not be {verb}: {cause}") from error
 
 
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
+
+
 def _answer(
     connection: ladybug.Connection,
     cypher: str,
@@ -242,7 +265,7 @@ def _answer(
     connection.execute(f"CALL var_length_extend_max_depth={MAX_HOPS}")
     connection.set_query_timeout(round(1000 * (timeout or 0)))
     try:
-        result = embedded_tables.execute(connection, statement.cypher, statement.parameters)
+        result = execute(connection, statement.cypher, statement.parameters)
         rows: list[Any] = result.get_all() if max_rows is None else result.get_n(max_rows)
         columns = result.get_column_names() if statement.columns is None else statement.columns
         return Answer(columns, plain_rows(rows), result.has_next())

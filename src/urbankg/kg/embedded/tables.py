@@ -1,7 +1,7 @@
 """The schema as Ladybug tables, and how a change is applied to them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, cast
+from typing import Any
 
 import ladybug
 import polars as pl
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from urbankg.kg import schema
 from urbankg.kg.cypher import queries
+from urbankg.kg.embedded.batches import execute
 from urbankg.kg.schema import (
     CATALOG_LAYER,
     EDGES,
@@ -21,7 +22,7 @@ from urbankg.kg.schema import (
     conform,
 )
 from urbankg.kg.staging import Rows, Staging
-from urbankg.kg.store import Change, Parameters, users_edge_error
+from urbankg.kg.store import Change, users_edge_error
 
 _TYPES = {
     schema.TEXT: "STRING",
@@ -34,13 +35,6 @@ _TYPES = {
     schema.VECTOR: "FLOAT[]",
 }
 _KEPT = "n.layer IS NULL OR NOT n.layer IN $layers"
-
-
-def execute(
-    connection: ladybug.Connection, cypher: str, parameters: Parameters | None = None
-) -> ladybug.QueryResult:
-    result = connection.execute(cypher, dict(parameters or {}))
-    return cast(ladybug.QueryResult, result[-1] if isinstance(result, list) else result)
 
 
 def create(connection: ladybug.Connection) -> None:

@@ -65,8 +65,10 @@ class Server:
             notifications_min_severity="OFF",
         )
 
-    def reader(self) -> AbstractContextManager[Reader]:
-        return nullcontext(self.edit) if self.edit else self.session(write=False)
+    def reader(self, fetch_size: int = -1) -> AbstractContextManager[Reader]:
+        if self.edit:
+            return nullcontext(self.edit)
+        return self.session(write=False, fetch_size=fetch_size)
 
     def read(self, cypher: str, **parameters: Any) -> list[list[Any]]:
         with self.reader() as reader:

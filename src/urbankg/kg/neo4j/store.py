@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import neo4j
@@ -17,9 +18,9 @@ from urbankg.kg.neo4j.commit import MARKER, NEW_REVISION
 from urbankg.kg.neo4j.lock import Writer
 from urbankg.kg.neo4j.schema import ANY_LABEL
 from urbankg.kg.neo4j.server import Server
-from urbankg.kg.neo4j.values import plain_rows, read_table
+from urbankg.kg.neo4j.values import CHUNK_ROWS, plain_rows, read_chunks, read_table
 from urbankg.kg.schema import FORMAT_VERSION, NODES
-from urbankg.kg.store import Answer, Change, Parameters, check_format
+from urbankg.kg.store import BATCH_ROWS, Answer, Change, Parameters, check_format
 
 PATIENCE_SECONDS = 2.0  # a reader sits out a short commit
 _KEEP_VERSION = f"marker.format_version = coalesce(marker.format_version, {FORMAT_VERSION})"
@@ -49,6 +50,18 @@ class Neo4jStore:
             try:
                 with self._server.reader() as reader:
                     return read_table(reader, cypher, parameters or {})
+            finally:
+                self._check_unchanged()
+
+    def query_batches(
+        self, cypher: str, parameters: Parameters | None = None
+    ) -> Iterator[pa.Table]:
+        with self._server.explained("read"):
+            try:
+                with self._server.reader(fetch_size=BATCH_ROWS // CHUNK_ROWS) as reader:
+                    chunks = read_chunks(reader, cypher, parameters or {})
+                    for batch in batched(chunks, BATCH_ROWS // CHUNK_ROWS, strict=False):
+                        yield pa.concat_tables(batch, promote_options="permissive")
             finally:
                 self._check_unchanged()
 

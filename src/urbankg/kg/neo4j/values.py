@@ -25,23 +25,26 @@ _OWNERS = {"n": "n", "s": "startNode(n)", "t": "endNode(n)"}
 
 
 def read_table(session: Reader, cypher: str, parameters: Parameters) -> pa.Table:
+    result = session.run(cypher, dict(parameters))
+    names, rows = result.keys(), result.values()
+    return pa.table({name: _array([row[i] for row in rows]) for i, name in enumerate(names)})
+
+
+def read_chunks(session: Reader, cypher: str, parameters: Parameters) -> Iterator[pa.Table]:
     """A record costs the driver far more than a value, so whole tables come as column chunks."""
-    if not (table_read := _TABLE_READ.fullmatch(cypher)):
-        result = session.run(cypher, dict(parameters))
-        names, rows = result.keys(), result.values()
-        return pa.table({name: _array([row[i] for row in rows]) for i, name in enumerate(names)})
+    table_read = _TABLE_READ.fullmatch(cypher)
+    assert table_read, "not a query of `cypher.queries`"
     columns = ", ".join(
         f"[n IN chunk | {_OWNERS[owner]}.{key}] AS `{name}`"
         for owner, key, name in re.findall(_PROPERTY, table_read[2])
     )
     result = session.run(
         f"{table_read[1]} WITH collect(n) AS found "
-        f"UNWIND range(0, size(found), {CHUNK_ROWS}) AS start "
+        f"UNWIND range(0, size(found) - 1, {CHUNK_ROWS}) AS start "
         f"WITH found[start..start + {CHUNK_ROWS}] AS chunk RETURN {columns}",
         dict(parameters),
     )
-    chunks = [pa.table({name: _array(values) for name, values in row.items()}) for row in result]
-    return pa.concat_tables(chunks, promote_options="permissive")
+    return (pa.table({name: _array(values) for name, values in row.items()}) for row in result)
 
 
 def _array(values: list[Any]) -> pa.Array:
