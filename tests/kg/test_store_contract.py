@@ -14,7 +14,7 @@ from urbankg.errors import StoreError
 from urbankg.kg.connect import open_store
 from urbankg.kg.cypher import queries
 from urbankg.kg.layers import Kind, Layer
-from urbankg.kg.schema import EDGES, FORMAT_VERSION, NODES, conform
+from urbankg.kg.schema import EDGES, FORMAT_VERSION, NODES, Edge, conform
 from urbankg.kg.store import Change
 
 SAME_AS = ("POI", "SAME_AS", "POI")
@@ -61,14 +61,15 @@ def test_every_table_and_type_comes_back_as_it_went_in(graph_at):
 
 
 def test_batches_hold_what_one_table_does(graph_at, monkeypatch):
+    _, tables = contents(sample.fill(graph_at))
     monkeypatch.setattr("urbankg.kg.embedded.batches.LARGE_ROWS", 0)
     monkeypatch.setattr("urbankg.kg.neo4j.values.CHUNK_ROWS", 1)
     monkeypatch.setattr("urbankg.kg.neo4j.store.CHUNK_ROWS", 1)
     for module in ("embedded.batches", "neo4j.store"):
         monkeypatch.setattr(f"urbankg.kg.{module}.BATCH_ROWS", 2)
-    _, tables = contents(sample.fill(graph_at))
     with closing(open_store(graph_at.db, write=False)) as store:
-        for name, rows in tables.items():
+        for name in ("POI", "Tag", "Embedding", "Session", Edge("Topic", "ABOUT", "Tag")):
+            rows = tables[name]  # among them are all types
             read = queries.read_nodes if name in NODES else queries.read_edges
             cypher = read(name, rows.columns)
             batches = list(store.query_batches(cypher, {"layers": [rows["layer"][0]]}))

@@ -1,7 +1,7 @@
 import polars as pl
 
 from tests.kg.sample import contents, put_places
-from urbankg.kg.embedded import tables
+from urbankg.kg.embedded import draft
 from urbankg.kg.layers import Kind, Layer
 
 
@@ -14,14 +14,14 @@ def test_replacing_parcels_rewrites_no_poi_and_none_of_their_tags(kg, monkeypatc
         graph.put(Layer("uses", Kind.LANDUSE), nodes=parcels, edges=tagged("Parcel", key))
         graph.commit()
 
-    written, copy = [], tables.copy
+    written, copy = [], draft.copy
     with kg.exclusive() as graph:
         no_parents = pl.DataFrame(schema={"source": pl.String, "target": pl.String})
         graph.set_tags(pl.DataFrame({"id": ["shop"]}), no_parents)
         put_places(graph)
         graph.put(Layer("tagging", Kind.LINKS), edges=tagged("POI", "shops/a"))
         put_parcel(graph, "old")
-        monkeypatch.setattr(tables, "copy", lambda *it: (written.append(it[1]), copy(*it)))
+        monkeypatch.setattr(draft, "copy", lambda *it: (written.append(it[1]), copy(*it)))
         put_parcel(graph, "new")
     assert written and not [into for into in written if "POI" in into]
     _, found = contents(kg)

@@ -4,19 +4,23 @@ It holds a query's whole result, and all rows that Python hands it, in memory. P
 reads and writes as a stream, so large tables travel through the temporary folder.
 """
 
+import glob
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import cast
 
 import ladybug
+import polars as pl
 import pyarrow as pa
 
 from urbankg.files import scratch_folder
+from urbankg.kg.staging import Rows
 from urbankg.kg.store import BATCH_ROWS, Parameters
 
 LARGE_ROWS = 1_000_000  # the way through a file takes twice the time
 _LEAST_BYTES_A_ROW = 16  # in a graph's file
+_ROW_GROUP = 1 << 16  # Ladybug's threads each read one at a time
 
 
 def execute(
@@ -42,10 +46,34 @@ def read_batches(
     with scratch_folder() as folder:
         path = folder / "rows.parquet"
         with large() if large else nullcontext(connection) as writer:
-            execute(writer, f"COPY ({cypher}) TO {_quoted(path)}", parameters)
+            execute(writer, f"COPY ({cypher}) TO {_quoted(str(path))}", parameters)
         with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
             for batch in file.iter_batches(BATCH_ROWS):
                 yield pa.Table.from_batches([batch])
+
+
+def copy(connection: ladybug.Connection, into: str, rows: Rows) -> None:
+    """`into` is a COPY statement with `$rows` as its source."""
+    execute(connection, into, {"rows": _numbered(rows.collect())})
+
+
+def copy_through_file(connection: ladybug.Connection, into: str, rows: Rows) -> None:
+    import pyarrow.parquet
+
+    with scratch_folder() as folder:
+        path, schema = folder / "rows.parquet", _numbered(rows.scan().clear().collect()).schema
+        plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+        with pyarrow.parquet.ParquetWriter(path, schema, **plain) as file:
+            for batch in rows.batches():
+                file.write_table(_numbered(batch), _ROW_GROUP)
+                del batch
+        pa.default_memory_pool().release_unused()
+        execute(connection, into.replace("$rows", _quoted(glob.escape(str(path)))))
+
+
+def _numbered(rows: pl.DataFrame) -> pa.Table:
+    """COPY maps columns by position, and reads some of our names as keywords."""
+    return rows.to_arrow().rename_columns([f"c{n}" for n in range(rows.width)])
 
 
 def _is_large(connection: ladybug.Connection, cypher: str, parameters: Parameters | None) -> bool:
@@ -56,5 +84,5 @@ def _is_large(connection: ladybug.Connection, cypher: str, parameters: Parameter
     return bool(counted.get_as_arrow().column(0)[0].as_py() > LARGE_ROWS)
 
 
-def _quoted(path: Path) -> str:
-    return "'{}'".format(str(path).replace("\\", "\\\\").replace("'", "\\'"))
+def _quoted(path: str) -> str:
+    return "'{}'".format(path.replace("\\", "\\\\").replace("'", "\\'"))

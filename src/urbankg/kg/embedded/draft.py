@@ -2,32 +2,39 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from threading import Event
 
 import ladybug
-import polars as pl
 import pyarrow as pa
 
 from urbankg import address_space
 from urbankg.kg.embedded import tables
+from urbankg.kg.embedded.batches import copy, copy_through_file
 from urbankg.kg.schema import Edge
-from urbankg.kg.staging import Staging
+from urbankg.kg.staging import Rows, Staging
 from urbankg.kg.store import Change
 
 DRAFT_FILE = "draft.lbug"
-# Each COPY into a table of edges writes much of it again, so batches are large.
-COPY_BYTES = 128 << 20
+SMALL_BYTES = 64 << 20  # a larger table is loaded from a file
+# Each COPY into a table writes much of its index or its edges again, but holds its rows' keys in
+# memory. A fixed number of them keeps the time linear.
+MOST_COPIES = 4
+LEAST_COPY_ROWS = 3_000_000
 # Ladybug reserves this much address space; its default of 8 TB fails under `ulimit -v`.
 _SMALLEST_RESERVE = 1 << 30
-_BYTES_AN_EDGE = 40  # in Ladybug's memory, besides its properties
+# Measured in Ladybug's memory, besides the values: for a row in a COPY, and for an edge before it.
+_BYTES_A_NEW_ROW = 130
+_BYTES_AN_EDGE = 40
+_GROUP_ROWS = 1 << 17  # nodes that each of Ladybug's threads holds before it writes them
 
 
 def connect(
     path: Path | None, *, read_only: bool = False, growth: int = 0, lean: int | None = None
 ) -> ladybug.Connection:
-    """A `lean` connection only copies batches in, which need that many bytes at most."""
+    """A `lean` connection serves one large read or COPY, which needs that many bytes at most."""
     size = growth + (path.stat().st_size if path and path.exists() else 0)
     smallest, headroom = _SMALLEST_RESERVE, 8
     if allowed := address_space.limit():
@@ -61,26 +68,26 @@ class Draft:
     def __init__(self, live: Path, growth: int) -> None:
         self._live, self._path, self._growth = live, live.with_name(DRAFT_FILE), growth
         self.given_up = Event()  # ends `write` early, from another thread
+        self._lean: int | None = None
         if live.exists():
             shutil.copyfile(live, self._path)
         self.connection = connect(self._path, growth=growth)
 
     def write(self, change: Change) -> None:
-        cached, lean = 0, None
+        cached = 0  # bytes written through this connection
         with closing(Staging()) as staging:
             for table, into, rows in tables.make_room(self.connection, change, staging):
-                for batch in map(pl.DataFrame.to_arrow, rows.batches(COPY_BYTES)):
+                for piece in _pieces(rows):
                     if self.given_up.is_set():
                         return
-                    is_full = cached > COPY_BYTES / 2
-                    if is_full or lean is not None:
-                        needed = self._memory_for(table, batch)
-                        if is_full or needed > max(lean or 0, COPY_BYTES):
-                            self._reopen(lean := needed)
+                    is_large = piece.size > SMALL_BYTES
+                    if is_large or cached > SMALL_BYTES or self._lean is not None:
+                        needed = self._memory_for(table, piece)
+                        if cached > SMALL_BYTES or needed > max(self._lean or 0, SMALL_BYTES):
+                            self._reopen(needed)
                             cached = 0
-                    tables.copy(self.connection, into, batch)
-                    cached += batch.nbytes
-                    del batch
+                    (copy_through_file if is_large else copy)(self.connection, into, piece)
+                    cached += piece.size
 
     def install(self) -> None:
         self.connection.execute("CHECKPOINT")
@@ -92,10 +99,14 @@ class Draft:
     def close(self) -> None:
         disconnect(self.connection)
 
-    def _memory_for(self, table: str | Edge, batch: pa.Table) -> int:
-        """Edges that lead to few nodes, as to regions, are all in memory when more are added."""
-        edges = tables.count_edges(self.connection, table) if isinstance(table, Edge) else 0
-        return (edges + batch.num_rows) * (batch.nbytes // batch.num_rows + _BYTES_AN_EDGE)
+    def _memory_for(self, table: str | Edge, rows: Rows) -> int:
+        width = rows.size // rows.height
+        if not isinstance(table, Edge):
+            unwritten = min(rows.height, _GROUP_ROWS * address_space.usable_cores())
+            return rows.height * _BYTES_A_NEW_ROW + 3 * unwritten * width
+        # Edges that lead to few nodes, as to regions, are all in memory when more are added.
+        edges = tables.count_edges(self.connection, table) + rows.height
+        return max(edges * (width + _BYTES_AN_EDGE), rows.height * (width + _BYTES_A_NEW_ROW))
 
     def _reopen(self, lean: int) -> None:
         """Nothing else frees Ladybug's page cache."""
@@ -104,3 +115,16 @@ class Draft:
         pa.default_memory_pool().release_unused()
         address_space.release_freed_memory()
         self.connection = connect(self._path, growth=self._growth, lean=lean)
+        self._lean = lean
+
+
+def _pieces(rows: Rows) -> Iterator[Rows]:
+    """The rows for each COPY."""
+    least, piece = max(LEAST_COPY_ROWS, rows.height / MOST_COPIES), Rows()
+    for part in rows.parts:
+        piece = Rows((*piece.parts, part))
+        if piece.height >= least:
+            yield piece
+            piece = Rows()
+    if piece.height:
+        yield piece

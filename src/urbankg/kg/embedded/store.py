@@ -23,8 +23,8 @@ from urbankg.errors import StoreError
 from urbankg.kg.cypher.ladybug.patterns import MAX_HOPS
 from urbankg.kg.cypher.ladybug.statements import rewrite
 from urbankg.kg.embedded import tables as embedded_tables
-from urbankg.kg.embedded.draft import DRAFT_FILE, Draft, connect, disconnect, remove_drafts
 from urbankg.kg.embedded.batches import execute, read_batches
+from urbankg.kg.embedded.draft import DRAFT_FILE, Draft, connect, disconnect, remove_drafts
 from urbankg.kg.embedded.values import plain_rows
 from urbankg.kg.schema import FORMAT_VERSION
 from urbankg.kg.store import Answer, Change, Parameters, check_format

@@ -5,12 +5,10 @@ from typing import Any
 
 import ladybug
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from urbankg.kg import schema
 from urbankg.kg.cypher import queries
-from urbankg.kg.embedded.batches import execute
+from urbankg.kg.embedded.batches import execute, read_batches
 from urbankg.kg.schema import (
     CATALOG_LAYER,
     EDGES,
@@ -34,7 +32,6 @@ _TYPES = {
     schema.TEXTS: "STRING[]",
     schema.VECTOR: "FLOAT[]",
 }
-_KEPT = "n.layer IS NULL OR NOT n.layer IN $layers"
 
 
 def create(connection: ladybug.Connection) -> None:
@@ -71,17 +68,18 @@ def declare(connection: ladybug.Connection, statements: list[str]) -> None:
 def make_room(
     connection: ladybug.Connection, change: Change, staging: Staging
 ) -> Iterator[tuple[str | Edge, str, Rows]]:
-    """Apply the removals, and yield what `copy` must then load, nodes first.
+    """Apply the removals, and yield what `batches.copy` must then load, nodes first.
 
     Tables that lose rows are written anew: DELETE is slow and never frees their space.
     """
     kept = _take_out_shrinking_tables(connection, change, staging)
     for label in NODES:
-        into = f"`{label}`({_names(NODES[label])}) FROM $rows"
+        into = f"COPY `{label}`({_names(NODES[label])}) FROM $rows"
         yield label, into, Rows.concat([kept.pop(label, Rows()), change.nodes.pop(label, Rows())])
     for edge in EDGES:
         columns = _names(["layer", *RELATIONSHIPS[edge.type].properties])
-        into = f"`{edge.type}`({columns}) FROM $rows (from='{edge.source}', to='{edge.target}')"
+        ends = f"from='{edge.source}', to='{edge.target}'"
+        into = f"COPY `{edge.type}`({columns}) FROM $rows ({ends})"
         yield edge, into, Rows.concat([kept.pop(edge, Rows()), change.edges.pop(edge, Rows())])
 
 
@@ -90,57 +88,59 @@ def count_edges(connection: ladybug.Connection, edge: Edge) -> int:
     return int(counted.get_as_arrow().column(0)[0].as_py())
 
 
-def copy(connection: ladybug.Connection, into: str, rows: pa.Table) -> None:
-    # COPY maps columns by position, and reads some of our names as keywords.
-    numbered = rows.rename_columns([f"c{n}" for n in range(rows.num_columns)])
-    execute(connection, f"COPY {into}", {"rows": numbered})
-
-
 def _take_out_shrinking_tables(
     connection: ladybug.Connection, change: Change, staging: Staging
 ) -> dict[str | Edge, Rows]:
     """Empty every table that loses rows, and return the rows that stay."""
-    removed = {"layers": sorted(change.removed_layers)}
     records = execute(connection, "MATCH (n:Layer) RETURN n.id").get_as_arrow().column(0)
-    ours = pa.array([TAG_LAYER, *change.removed_layers, *records.to_pylist()])
+    lists = {
+        "layers": sorted(change.removed_layers),
+        "tags": sorted(change.removed_tags),
+        "ours": [TAG_LAYER, *change.removed_layers, *records.to_pylist()],
+    }
     loses_layers = bool(change.removed_layers - {CATALOG_LAYER})
-    kept: dict[str | Edge, Rows] = {}
+
+    def goes(variable: str, label: str = "") -> str:
+        by_id = f" OR {variable}.id IN $tags" if label == "Tag" and change.removed_tags else ""
+        return f"(coalesce({variable}.layer IN $layers, false){by_id})"
 
     def loses_rows(pattern: str) -> bool:
         probe = f"MATCH {pattern} WHERE n.layer IN $layers RETURN 1 LIMIT 1"
-        return execute(connection, probe, removed).has_next()
+        return execute(connection, probe, {"layers": lists["layers"]}).has_next()
 
-    def set_aside(table: str | Edge, rows: pa.Table) -> None:
-        if rows.num_rows:
-            properties = EDGES[table] if isinstance(table, Edge) else NODES[table]
-            kept[table] = staging.keep(conform(pl.DataFrame(rows), properties))
+    def read(cypher: str, columns: Properties) -> Rows:
+        named = {name: values for name, values in lists.items() if f"${name}" in cypher}
+        batches = read_batches(connection, cypher, named)
+        return Rows.concat(staging.keep(conform(pl.DataFrame(rows), columns)) for rows in batches)
 
-    ids = {}
-    for label in NODES if loses_layers else ("GraphInfo", "Layer", "Tag"):
-        if loses_rows(f"(n:`{label}`)") or (label == "Tag" and change.removed_tags):
-            cypher = queries.read_nodes(label, NODES[label], _KEPT)
-            rows = execute(connection, cypher, removed).get_as_arrow()
-            if label == "Tag" and change.removed_tags:
-                rows = rows.filter(~pc.field("id").isin(sorted(change.removed_tags)))
-            ids[label] = rows["id"]
-            set_aside(label, rows)
+    labels = [
+        label
+        for label in (NODES if loses_layers else ("GraphInfo", "Layer", "Tag"))
+        if loses_rows(f"(n:`{label}`)") or (label == "Tag" and change.removed_tags)
+    ]
+    kept: dict[str | Edge, Rows] = {}
+    for label in labels:
+        cypher = queries.read_nodes(label, NODES[label], f"NOT {goes('n', label)}")
+        kept[label] = read(cypher, NODES[label])
     edges = [
         edge
         for edge in EDGES
-        if {edge.source, edge.target} & ids.keys()
+        if {edge.source, edge.target} & {*labels}
         or (loses_layers and loses_rows(queries.edge_pattern(edge)))
     ]
+    is_ours = "coalesce(n.layer IN $ours, false)"
     for edge in edges:
-        cypher = queries.read_edges(edge, EDGES[edge], _KEPT)
-        rows = execute(connection, cypher, removed).get_as_arrow()
-        for column, label in (("source", edge.source), ("target", edge.target)):
-            if label in ids and rows.num_rows:
-                stays = pc.is_in(rows[column], ids[label])
-                users = pc.invert(pc.is_in(rows["layer"], ours))
-                _check_heirs(rows[column].filter(pc.and_not(users, stays)), label, edge, change)
-                rows = rows.filter(pc.or_(stays, users))
-        set_aside(edge, rows)
-    _empty(connection, list(ids), edges)
+        ends = [("source", "s", edge.source), ("target", "t", edge.target)]
+        lost = [(end, label, goes(node, label)) for end, node, label in ends if label in labels]
+        stays = f"NOT {goes('n')}"
+        stays += "".join(f" AND NOT ({is_ours} AND {end_goes})" for *_, end_goes in lost)
+        kept[edge] = rows = read(queries.read_edges(edge, EDGES[edge], stays), EDGES[edge])
+        users = ~pl.col("layer").is_in(lists["ours"]).fill_null(False)
+        if lost and rows.height and rows.scan().select(users.any()).collect().item():
+            for end, label, end_goes in lost:
+                loose = queries.read_edges(edge, [end], f"NOT {is_ours} AND {end_goes}")
+                _check_heirs(read(loose, {end: schema.TEXT}), label, edge, change)
+    _empty(connection, labels, edges)
     return kept
 
 
@@ -160,11 +160,11 @@ def _empty(connection: ladybug.Connection, labels: list[str], edges: list[Edge])
     declare(connection, [*_declarations(labels, whole), *added])
 
 
-def _check_heirs(ends: pa.ChunkedArray, label: str, edge: Edge, change: Change) -> None:
+def _check_heirs(ends: Rows, label: str, edge: Edge, change: Change) -> None:
     """A user's edge moves to the node that replaces its end, so there must be one."""
-    if len(ends):
+    if ends.height:
         added = change.nodes.get(label, Rows())
-        lost = set(ends.to_pylist())
+        lost = set(ends.collect().to_series())
         for heirs in added.map(lambda rows: rows.select("id")).batches():
             lost.difference_update(heirs["id"])
         if lost:
