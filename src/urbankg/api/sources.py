@@ -1,7 +1,8 @@
 """Loading POIs, land use and districts from any provider."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -17,6 +18,7 @@ from urbankg.progress import stage
 if TYPE_CHECKING:
     import pandas as pd
 
+    from urbankg.ingest.tables.batches import Batches
     from urbankg.ingest.tables.load_report import LoadReport
     from urbankg.ingest.tables.table import Table
     from urbankg.kg.graph import Graph
@@ -54,16 +56,17 @@ def ingest_pois(
     """
     from urbankg.ingest.pois.layer import put_pois
 
-    tables = read_tables(sources, layer, encoding)
-    if name and not name_column:
-        first = next(tables)
-        tables = chain([first], tables)
-        if first.find(name):
-            name, name_column = None, name
-    put = partial(put_pois, category=category, categories=categories, name_column=name_column)
-    put = partial(put, id_column=id, lon=lon, lat=lat, crs=crs, keep_far=keep_far)
-    put = partial(put, min_confidence=min_confidence)
-    return ingest_tables(kg, Kind.POIS, partial(put, tables=tables), sources, name, rejects)
+    with closing(_read_in_batches(_given(sources), layer, encoding)) as files:
+        tables: Iterator[Batches] = files
+        if name and not name_column:
+            first = next(tables)
+            tables = chain([first], tables)
+            if first.sample.find(name):
+                name, name_column = None, name
+        put = partial(put_pois, category=category, categories=categories, name_column=name_column)
+        put = partial(put, id_column=id, lon=lon, lat=lat, crs=crs, keep_far=keep_far)
+        put = partial(put, min_confidence=min_confidence, tables=tables)
+        return ingest_tables(kg, Kind.POIS, put, sources, name, rejects)
 
 
 def categories(kg: GraphHandle, source: str | None = None) -> pd.DataFrame:
@@ -213,6 +216,20 @@ def read_tables(
     """Each is read when it is needed, so that only one is in memory."""
     from urbankg.ingest.tables.reader import read_table
 
+    return (read_table(source, layer=layer, encoding=encoding) for source in _given(sources))
+
+
+def _read_in_batches(
+    sources: Sequence[Source], layer: str | None, encoding: str | None
+) -> Generator[Batches]:
+    from urbankg.ingest.tables.reader import read_batches
+
+    for source in sources:
+        with read_batches(source, layer=layer, encoding=encoding) as batches:
+            yield batches
+
+
+def _given(sources: Sequence[Source]) -> Sequence[Source]:
     if not sources:
         raise InputError("Give at least one file.")
-    return (read_table(source, layer=layer, encoding=encoding) for source in sources)
+    return sources

@@ -13,8 +13,19 @@ HEADER = ["name", "note", "lon", "lat"]
 CELLS = st.text('ab ,"\n\\', max_size=8).map(lambda text: f"x{text}x")
 
 
+@pytest.fixture(autouse=True, scope="module", params=["one block", "a line a block"])
+def _blocks(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param != "one block":
+            patch.setattr("urbankg.ingest.tables.quotes.LOOKAHEAD_BYTES", 60)
+            patch.setattr("urbankg.ingest.tables.delimited.SAMPLE_BYTES", 100)
+        yield
+
+
 def rows_of(text):
-    return [list(row) for row in read_delimited(text.encode(), "a.csv").rows.rows()]
+    """A backslash is judged within its block, so a text with one stays whole."""
+    blocks = [text.encode()] if "\\" in text else text.encode().splitlines(keepends=True)
+    return [list(row) for part in read_delimited(blocks, "a.csv") for row in part.rows.rows()]
 
 
 def written(rows, **dialect):

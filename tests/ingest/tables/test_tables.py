@@ -33,6 +33,11 @@ def seen(source, **options):
     return list(zip(*texts, found.lon.round(6), found.lat.round(6), strict=True))
 
 
+def table_of(data):
+    [table] = read_delimited([data], "a.csv")
+    return table
+
+
 def frame():
     return pd.DataFrame(EXPECTED, columns=HEADER)
 
@@ -183,7 +188,7 @@ def test_a_decimal_comma_reads_as_a_point(number):
 @given(st.lists(st.text('ab ,;"\n\t|', min_size=1).map(lambda text: f"x{text}x"), min_size=1))
 def test_any_quoted_cell_survives(names):
     text = pd.DataFrame({"name": names, "lon": 1.5, "lat": 2.5}).to_csv(index=False, quoting=2)
-    assert read_delimited(text.encode(), "a.csv").rows["name"].to_list() == names
+    assert table_of(text.encode()).rows["name"].to_list() == names
 
 
 def test_a_guessed_code_page_is_named_with_a_sample(tmp_path):
@@ -211,7 +216,7 @@ def test_the_code_page_in_a_dbf_header_wins(name, encoding, code_page, guessed, 
 
 def test_a_row_may_be_longer_than_a_block(monkeypatch):
     monkeypatch.setattr("urbankg.ingest.tables.delimited.BLOCK_BYTES", 64)
-    assert read_delimited(b"a,b\n1,2\n3," + b"x" * 999, "a.csv").rows["b"][1] == "x" * 999
+    assert table_of(b"a,b\n1,2\n3," + b"x" * 999).rows["b"][1] == "x" * 999
 
 
 def test_ids_and_classes_as_spreadsheets_alter_them():
@@ -223,5 +228,5 @@ def test_ids_and_classes_as_spreadsheets_alter_them():
 def test_rows_keep_their_order_and_numbers_across_blocks(monkeypatch):
     monkeypatch.setattr("urbankg.ingest.tables.delimited.BLOCK_BYTES", 64)
     lines = [f'{n},"a\nb",c' + ",," * (n % 7 == 0) if n % 5 else f"{n},a" for n in range(2, 99)]
-    table = read_delimited("\n".join(["row,b,c", *lines]).encode(), "a.csv")
+    table = table_of("\n".join(["row,b,c", *lines]).encode())
     assert table.rows["row"].cast(int).to_list() == table.row_numbers.to_list() == [*range(2, 99)]

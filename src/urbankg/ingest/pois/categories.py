@@ -1,8 +1,9 @@
 """A provider's categories in the graph, and the table in which users correct their tags."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,8 +13,10 @@ from urbankg.ingest.pois.providers import LEVEL, split_categories
 from urbankg.ingest.pois.translation import Meaning, translate
 from urbankg.ingest.tables.reader import read_table
 from urbankg.ingest.tables.table import all_distinct, usual_spelling
-from urbankg.kg.graph import Graph, NewRows
+from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.kg.schema import NODES
+from urbankg.kg.staging import Rows, Staging
 from urbankg.progress import notice
 
 HAS_CATEGORY = ("POI", "HAS_CATEGORY", "Category")
@@ -71,19 +74,26 @@ def read_corrections(source: Any) -> Corrections:
     return Corrections(table.origin, rows.drop_nulls("category"))
 
 
-def category_edges(cells: pl.DataFrame) -> pl.DataFrame:
-    """`source` (a POI), `path` and `rank`, from rows of `id` and `cell`."""
-    cells = cells.drop_nulls("cell")
-    distinct = cells["cell"].unique()
-    paths = split_categories(distinct)
+def category_edges(cells: Sequence[Rows], staging: Staging) -> Rows:
+    """`source` (a POI), `path` and `rank`, from batches of `id` and `cell` that share no id."""
+    uses = Rows.concat(cells).scan().drop_nulls("cell").group_by("cell").len()
+    counts = uses.collect(engine="streaming")
+    paths = split_categories(counts["cell"]).join(counts, on="cell", maintain_order="left")
     depth = paths["path"].str.count_matches(LEVEL, literal=True)
     if paths["path"].n_unique() > MAX_CATEGORIES or (depth >= MAX_LEVELS).any():
         raise InputError(
             f"The POIs have over {MAX_CATEGORIES:,} categories, or one of over {MAX_LEVELS} "
             "levels. Name the right column with --category."
         )
+    paths = paths.select("cell", "rank", path=usual_spelling(paths["path"], paths["len"]))
+    if paths.is_empty():
+        return Rows.of(paths.select(source="cell", path="path", rank="rank"))
+    return Rows.concat(staging.keep(_edges(batch.collect(), paths)) for batch in cells)
+
+
+def _edges(cells: pl.DataFrame, paths: pl.DataFrame) -> pl.DataFrame:
     edges = cells.join(paths, on="cell", maintain_order="left_right")
-    edges = edges.select(source="id", path=usual_spelling(edges["path"]), rank="rank")
+    edges = edges.select(source="id", path="path", rank="rank")
     if all_distinct(edges["source"]):
         return edges
     edges = edges.unique(["source", "path"], keep="first", maintain_order=True)
@@ -93,12 +103,12 @@ def category_edges(cells: pl.DataFrame) -> pl.DataFrame:
 def put_categorised(
     graph: Graph,
     layer: Layer,
-    pois: NewRows,
-    edges: pl.DataFrame,
+    pois: Rows,
+    edges: Rows,
     corrections: Corrections | None,
 ) -> dict[str, Any]:
     """Put POIs with their `category_edges`, the levels above those, and the tags of all."""
-    used = edges["path"].unique().to_list()
+    used = edges.scan().select("path").unique().collect(engine="streaming")["path"].to_list()
     paths = sorted({path for leaf in used for path in _lineage(leaf)})
     given = corrections.matching(layer.name, paths) if corrections else {}
     meanings, changed = _meanings(paths, layer.settings["corrections"] | given)
@@ -118,12 +128,14 @@ def put_categorised(
         for rank, tag in enumerate(meaning.tags)
     ]
     unmatched = [path for path in used if not meanings[path].tags]
+    # Hashes are far smaller than ids.
+    untagged = edges.scan().filter(pl.col("path").is_in(unmatched)).select(pl.col("source").hash())
     summary = layer.summary | {
         "counts": {"POI": pois.height, "Category": len(paths)},
         "categories": {
             "translated": len(used) - len(unmatched),
             "without a tag": len(unmatched),
-            "POIs in those": edges.filter(pl.col("path").is_in(unmatched))["source"].n_unique(),
+            "POIs in those": untagged.collect(engine="streaming").n_unique(),
             "corrected": len(changed),
         },
     }
@@ -132,7 +144,7 @@ def put_categorised(
         replace(layer, settings=settings, summary=summary),
         nodes={"POI": pois, "Category": nodes},
         edges={
-            HAS_CATEGORY: edges.select("source", "rank", target=category_id),
+            HAS_CATEGORY: edges.map(lambda part: part.select("source", "rank", target=category_id)),
             IS_A: nodes.filter(pl.col("level") > 1).select(source="id", target=parent),
             MEANS: pl.DataFrame(means, ["source", "target", "rank", "score"], orient="row"),
         },
@@ -171,9 +183,10 @@ def correct_categories(graph: Graph, table: Any) -> dict[str, Any]:
         )
     counts = {}
     for name in sources if named.has_nulls() else named:
-        pois = graph.nodes("POI", layers=[name])
-        edges = graph.edges(HAS_CATEGORY, ["rank"], layers=[name])
-        edges = edges.with_columns(path=pl.col("target").str.strip_prefix(f"{name}/"))
+        pois = graph.node_rows("POI", list(NODES["POI"]), layers=[name])
+        path = pl.col("target").str.strip_prefix(f"{name}/")
+        edges = graph.edge_rows(HAS_CATEGORY, ["source", "target", "rank"], layers=[name])
+        edges = edges.map(partial(pl.LazyFrame.with_columns, path=path))
         counts[name] = put_categorised(graph, sources[name], pois, edges, corrections)["categories"]
     return counts
 

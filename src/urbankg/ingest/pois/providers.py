@@ -8,7 +8,7 @@ import polars as pl
 
 from urbankg.errors import InputError
 from urbankg.ingest.tables.load_report import NAME_COLUMNS
-from urbankg.ingest.tables.table import Table, as_codes, plain_name
+from urbankg.ingest.tables.table import Table, as_codes, as_text, plain_name
 
 LEVEL = " > "  # joins the levels of a category, from the broadest
 CATEGORY_COLUMNS = (
@@ -159,11 +159,14 @@ def category_cells(
     for names in _LEVEL_COLUMNS:
         if len(found := [*filter(None, map(table.find, names))]) > 1:
             return _levels(table, found)
-    if (tags := _osm_tags(table)) is not None:
-        table = replace(table, rows=table.rows.with_columns(tags.alias(_OSM_COLUMN)))
+    guide = table.guide
+    if (tags := _osm_tags(guide)) is not None:
+        guide = replace(guide, rows=guide.rows.with_columns(tags.alias(_OSM_COLUMN)))
     usual = (*CATEGORY_COLUMNS[:2], _OSM_COLUMN, *CATEGORY_COLUMNS[2:])
     titled = [name for name in table.rows.columns if _CATEGORY_TITLE.search(plain_name(name))]
-    return table.text(table.class_column([*usual, *titled], _GENERIC_COLUMNS))
+    column = guide.class_column([*usual, *titled], _GENERIC_COLUMNS)
+    own = _osm_tags(table) if column == _OSM_COLUMN else None
+    return table.text(column) if own is None else as_text(own)
 
 
 def _osm_tags(table: Table) -> pl.Series | None:

@@ -1,8 +1,10 @@
 """Finding where a table's rows are, in WGS84."""
 
 import shlex
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,9 @@ import pyproj
 import shapely
 
 from urbankg.errors import InputError
-from urbankg.geometry import wrap
+from urbankg.geometry import central_longitude, wrap
 from urbankg.ingest.tables import china, plausibility
+from urbankg.ingest.tables.batches import Batches
 from urbankg.ingest.tables.china import Pair
 from urbankg.ingest.tables.positions import Positions, named_positions, usual_positions
 from urbankg.ingest.tables.table import Table, plain_name
@@ -25,6 +28,8 @@ FAR = "far from all other rows"
 FAR_POINT_KM = 50
 FAR_OUTLINE_KM = 2000  # a city's districts may include remote islands
 
+_AT_SEA = "in the open sea or in Antarctica; check the coordinates and --crs"
+_TOLD_ROWS = 5
 _CHINESE = {"gcj02": china.gcj02_to_wgs84, "bd09": china.bd09_to_wgs84}
 _ALIASES = {"gcj": "gcj02", "bd09ll": "bd09", "gcj02ll": "gcj02", "wgs": "wgs84"}
 
@@ -41,60 +46,122 @@ class Locations:
     at_sea: int = 0
 
 
-def locate(
-    table: Table,
-    *,
-    lon: str | None = None,
-    lat: str | None = None,
-    crs: Any = None,
-    implied_crs: str | None = None,
-    lon_first: bool | None = None,
-    keep_far: bool = False,
-) -> Locations:
-    """The system is the user's `crs`, or else the provider's `implied_crs`, or else the file's.
+def locate(table: Table, **options: Any) -> Locations:
+    """The options are those of `Locator`."""
+    [(_, found)] = Locator(Batches.of(table), **options)
+    return found
 
+
+class Locator:
+    """Gives each batch with its `Locations`, and at the end tells the user of doubtful rows.
+
+    The system is the user's `crs`, or else the provider's `implied_crs`, or else the file's.
     `lon_first` is the provider's order of a pair in one cell.
     """
-    found = _positions(table, lon, lat, crs, lon_first)
-    x, y, shapes = found.x, found.y, found.shapes
-    stated = table.crs if shapes is not None or not lon else None
-    if implied_crs and not _is_projected(stated, table.origin):
-        stated = implied_crs
-    system = crs or found.system or stated
-    at_origin, usable = (x == 0) & (y == 0), _usable(found)
-    if not _is_projected(system, table.origin):
-        trusted = bool(crs or lon or lat)
-        _check_degrees(found, table.origin, stated=system is not None, trusted=trusted)
-    elif crs and _in_degrees(found) and max(np.ptp(x[usable]), np.ptp(y[usable])) < 20:
-        raise InputError(
-            f"{table.origin}: coordinates such as {_example(found)} are degrees, but "
-            f"{_label(system)} is projected. Leave out --crs, or give --crs wgs84."
+
+    def __init__(
+        self,
+        batches: Batches,
+        *,
+        lon: str | None = None,
+        lat: str | None = None,
+        crs: Any = None,
+        implied_crs: str | None = None,
+        lon_first: bool | None = None,
+        keep_far: bool = False,
+    ) -> None:
+        self._batches, self._keep_far, table = batches, keep_far, batches.sample
+        found = _positions(table, lon, lat, crs, lon_first)
+        stated = table.crs if found.shapes is not None or not lon else None
+        if implied_crs and not _is_projected(stated, table.origin):
+            stated = implied_crs
+        system, usable = crs or found.system or stated, _usable(found)
+        if not _is_projected(system, table.origin):
+            trusted = bool(crs or lon or lat)
+            _check_degrees(found, table.origin, stated=system is not None, trusted=trusted)
+        elif (
+            crs and _in_degrees(found) and np.ptp([found.x[usable], found.y[usable]], 1).max() < 20
+        ):
+            raise InputError(
+                f"{table.origin}: coordinates such as {_example(found)} are degrees, but "
+                f"{_label(system)} is projected. Leave out --crs, or give --crs wgs84."
+            )
+        self.crs = _label(system or "wgs84")
+        self._convert = _converter(system or "wgs84", table.origin)
+        self._sampled = _, x, y = self._converted(found)
+        if not (valid := plausibility.are_degrees(x, y)).any():
+            raise InputError(f"{table.origin}: its numbers do not fit {self.crs}. Check --crs.")
+        self.central_lon = central_longitude(plausibility.sample(x[valid]))
+        has_outlines = found.shapes is not None and (shapely.get_dimensions(found.shapes) > 0).any()
+        least_km = FAR_OUTLINE_KM if has_outlines else FAR_POINT_KM
+        self._spread = plausibility.Spread.of(x, y, least_km)
+
+    def __iter__(self) -> Iterator[tuple[Table, Locations]]:
+        doubts = _Doubts(self._batches.sample.origin)
+        for table in self._batches:
+            yield table, self._locate(table, doubts)
+        doubts.tell()
+
+    def _locate(self, table: Table, doubts: _Doubts) -> Locations:
+        found, x, y = self._read(table)
+        swapped, far = self._spread.strays(x, y)
+        far &= not self._keep_far
+        if far.any():
+            far[far] = ~np.isin((x[far] + 1j * y[far]).round(), self._far_towns)
+        at_origin, usable = (found.x == 0) & (found.y == 0), plausibility.are_degrees(x, y)
+        reasons = {AT_ORIGIN: at_origin, SWAPPED: swapped, FAR: far, NO_COORDINATES: ~usable}
+        faults = pl.coalesce(
+            pl.when(pl.Series(rows)).then(pl.lit(why)) for why, rows in reasons.items()
         )
-    convert = _converter(system or "wgs84", table.origin)
-    x, y = convert(np.where(usable, x, np.nan), np.where(usable, y, np.nan))
-    usable &= np.isfinite(x) & np.isfinite(y)
-    x[~usable] = y[~usable] = np.nan
-    has_outlines = shapes is not None and (shapely.get_dimensions(shapes) > 0).any()
-    swapped, far = plausibility.strays(x, y, FAR_OUTLINE_KM if has_outlines else FAR_POINT_KM)
-    usable &= (np.abs(x) <= 360) & (np.abs(y) <= 90)
-    if not usable.any():
-        raise InputError(f"{table.origin}: its numbers do not fit {_label(system)}. Check --crs.")
-    far &= not keep_far
-    reasons = {AT_ORIGIN: at_origin, SWAPPED: swapped, FAR: far, NO_COORDINATES: ~usable}
-    faults = pl.coalesce(
-        pl.when(pl.Series(rows)).then(pl.lit(why)) for why, rows in reasons.items()
-    )
-    usable &= ~swapped & ~far
-    x[~usable] = y[~usable] = np.nan
-    _tell(table, swapped, f"left out, with {SWAPPED}")
-    _tell(table, far, f"left out as {FAR}")
-    at_sea = usable & ~plausibility.on_land(x, y)
-    _tell(table, at_sea, "in the open sea or in Antarctica; check the coordinates and --crs")
-    if shapes is not None:
-        shapes[~usable] = None
-        shapes = shapely.transform(shapes, convert, interleaved=False)
-    fault = pl.select(faults).to_series()
-    return Locations(wrap(x), y, fault, shapes, _label(system or "wgs84"), int(at_sea.sum()))
+        usable = usable & ~swapped & ~far
+        x, y = np.where(usable, x, np.nan), np.where(usable, y, np.nan)
+        at_sea = usable & ~plausibility.on_land(x, y)
+        doubts.add(table, swapped, f"left out, with {SWAPPED}")
+        doubts.add(table, far, f"left out as {FAR}")
+        doubts.add(table, at_sea, _AT_SEA)
+        if (shapes := found.shapes) is not None:
+            shapes[~usable] = None
+            shapes = shapely.transform(shapes, self._convert, interleaved=False)
+        fault = pl.select(faults).to_series()
+        return Locations(wrap(x), y, fault, shapes, self.crs, int(at_sea.sum()))
+
+    @cached_property
+    def _far_towns(self) -> np.ndarray:
+        """A town's rows may be in any batch, so a far row costs a pass over all of them."""
+        points = (self._read(table)[1:] for table in self._batches)
+        return plausibility.towns((x + 1j * y)[self._spread.strays(x, y)[1]] for x, y in points)
+
+    def _read(self, table: Table) -> tuple[Positions, np.ndarray, np.ndarray]:
+        if table is self._batches.sample:
+            return self._sampled
+        return self._converted(self._sampled[0].read(table))
+
+    def _converted(self, found: Positions) -> tuple[Positions, np.ndarray, np.ndarray]:
+        usable = _usable(found)
+        x, y = self._convert(np.where(usable, found.x, np.nan), np.where(usable, found.y, np.nan))
+        usable &= np.isfinite(x) & np.isfinite(y)
+        x[~usable] = y[~usable] = np.nan
+        return found, x, y
+
+
+@dataclass
+class _Doubts:
+    """The count and the first numbers of the rows to which each remark applies."""
+
+    origin: str
+    counts: Counter[str] = field(default_factory=Counter)
+    numbers: dict[str, list[int]] = field(default_factory=dict)
+
+    def add(self, table: Table, rows: np.ndarray, what: str) -> None:
+        self.counts[what] += int(rows.sum())
+        first = table.row_numbers.gather(np.flatnonzero(rows)[:_TOLD_ROWS])
+        self.numbers[what] = [*self.numbers.get(what, ()), *first][:_TOLD_ROWS]
+
+    def tell(self) -> None:
+        for what, count in (+self.counts).items():
+            numbers = ", ".join(map(str, self.numbers[what]))
+            more = f" and {count - _TOLD_ROWS} more" if count > _TOLD_ROWS else ""
+            notice(f"{self.origin}: {'row' if count == 1 else 'rows'} {numbers}{more}: {what}.")
 
 
 def _positions(
@@ -179,13 +246,6 @@ def _check_degrees(found: Positions, origin: str, *, stated: bool, trusted: bool
             "there are hundreds of metres apart. Add --crs gcj02 (Amap, Tencent), "
             "--crs bd09 (Baidu) or --crs wgs84 (GPS, OpenStreetMap, Tianditu)."
         )
-
-
-def _tell(table: Table, rows: np.ndarray, what: str) -> None:
-    if count := int(rows.sum()):
-        numbers = ", ".join(table.row_numbers.filter(rows).head(5).cast(pl.String))
-        more = f" and {count - 5} more" if count > 5 else ""
-        notice(f"{table.origin}: {'row' if count == 1 else 'rows'} {numbers}{more}: {what}.")
 
 
 def _short_name(system: Any) -> str:

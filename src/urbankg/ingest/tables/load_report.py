@@ -35,11 +35,14 @@ class LoadReport:
 
     def admit(self, table: Table, fault: pl.Series, crs: str) -> pl.Series:
         """Which rows have no `fault`. The others become rejects."""
+        self.add_file(table, crs)
+        self.reject(table, fault)
+        return fault.is_null()
+
+    def add_file(self, table: Table, crs: str) -> None:
         self.files.append(table.origin)
         self.systems.add(crs)
         self.guessed_encoding = self.guessed_encoding or table.guessed_encoding
-        self.reject(table, fault)
-        return fault.is_null()
 
     def reject(self, table: Table, fault: pl.Series) -> None:
         faulty, reasons = table.filter(fault.is_not_null()), fault.drop_nulls()

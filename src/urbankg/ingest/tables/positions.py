@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -52,11 +53,13 @@ class Positions:
     """`x` and `y` of each row, or of the middle of its shape, in the table's own system.
 
     `system` is the one that the columns are named after, as in `wgs84_lng`, or the shapes' SRID.
+    `read` reads other rows of the table in the same way.
     """
 
     columns: tuple[str, ...]
     x: np.ndarray
     y: np.ndarray
+    read: Callable[[Table], Positions]
     shapes: np.ndarray | None = None
     system: str | None = None
     order_unknown: bool = False
@@ -108,7 +111,8 @@ def _number_columns(
 def _two_columns(table: Table, east: str, north: str) -> Positions:
     x, y = table.numbers(east).to_numpy(), table.numbers(north).to_numpy()
     named = _NAMED_SYSTEM.search(plain_name(east))
-    return Positions((east, north), x, y, system=named[0] if named else None)
+    read = partial(_two_columns, east=east, north=north)
+    return Positions((east, north), x, y, read, system=named[0] if named else None)
 
 
 def _column(table: Table, names: tuple[str, ...]) -> str | None:
@@ -143,7 +147,7 @@ def _pairs(table: Table, column: str, *, lon_first: bool | None) -> Positions:
     if _mostly(table, column, _FIELD.format("|".join(LAT))):
         fields = (cells.str.extract(_FIELD.format("|".join(names))) for names in (LON, LAT))
         x, y = (as_numbers(field).to_numpy() for field in fields)
-        return Positions((column,), x, y)
+        return Positions((column,), x, y, partial(_pairs, column=column, lon_first=None))
     found = [cells.str.extract_groups(pattern).struct for pattern in (_AFTER_ADDRESS, *_PAIRS)]
     first, second = (
         pl.select(pl.coalesce(each[at] for each in found)).to_series() for at in (0, 1)
@@ -165,7 +169,8 @@ def _pairs(table: Table, column: str, *, lon_first: bool | None) -> Positions:
             lon_first = True  # a list, as in GeoJSON
     x, y = (y, x) if lon_first is False else (x, y)
     named = _NAMED_SYSTEM.search(title)
-    return Positions((column,), x, y, None, named[0] if named else None, lon_first is None)
+    read = partial(_pairs, column=column, lon_first=lon_first is not False)
+    return Positions((column,), x, y, read, None, named[0] if named else None, lon_first is None)
 
 
 def _shapes(table: Table, column: str) -> Positions:
@@ -192,7 +197,8 @@ def _shapes(table: Table, column: str) -> Positions:
     west, south, east, north = shapely.bounds(shapes).T
     # Databases label any degrees 4326, also GCJ-02, so that code settles nothing.
     system = f"EPSG:{srid}" if srid not in (0, 4326) and not table.crs else None
-    return Positions((column,), (west + east) / 2, (south + north) / 2, shapes, system)
+    read = partial(_shapes, column=column)
+    return Positions((column,), (west + east) / 2, (south + north) / 2, read, shapes, system)
 
 
 def _parsed(cells: pl.Series) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The one reader of users' tables, with or without shapes."""
 
-import codecs
 import json
 import os
 import re
 import warnings
-from dataclasses import replace
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,18 @@ import pyarrow as pa
 from urbankg.errors import InputError
 from urbankg.files import existing, scratch_folder
 from urbankg.ingest.tables import archives
+from urbankg.ingest.tables.batches import Batches
 from urbankg.ingest.tables.records import frame_of, read_records
 from urbankg.ingest.tables.sheets import read_delimited, read_workbook
 from urbankg.ingest.tables.table import Table
-from urbankg.ingest.tables.text import decode, describe_guess, guess_encoding, non_ascii_words
+from urbankg.ingest.tables.text import (
+    TextFile,
+    decode,
+    describe_guess,
+    guess_encoding,
+    non_ascii_words,
+)
+from urbankg.kg.staging import Staging
 from urbankg.progress import notice
 
 TEXT = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".geojsonl", ".geojsons"}
@@ -27,108 +36,148 @@ PARQUET = {".parquet", ".geoparquet", ".pq"}
 GDAL = {".gpkg", ".shp", ".gdb", ".fgb", ".gml", ".kml", ".kmz", ".mif", ".sqlite", ".topojson"}
 MAX_TEXT_BYTES = 2 << 30
 MAX_ROWS = 100_000_000
+PARQUET_ROWS = 100_000
 # Byte 29 of a .dbf names its code page. Many programs write these two whatever they use.
 _NO_CODE_PAGE = (0, 0x57)
 _JSON_START = re.compile(rb'[\s\x1e]*(\{\s*["}]|\[\s*[\[\]{])')
 _OTHER_JSON = re.compile(rb'"esriGeometry\w+"|"type"\s*:\s*"Topology"')
 
 
+@dataclass(frozen=True)
+class _Options:
+    origin: str
+    layer: str | None
+    encoding: str | None
+    whole: bool  # all rows will be in memory at once
+
+
 def read_table(source: Any, *, layer: str | None = None, encoding: str | None = None) -> Table:
     """Read a file, folder, archive or (Geo)DataFrame. `layer` picks a layer, sheet or member."""
+    parts = list(_read(source, layer, encoding, whole=True))
+    rows, numbers = pl.concat(it.rows for it in parts), pl.concat(it.row_numbers for it in parts)
+    return _checked(Batches.of(replace(parts[0], rows=rows, row_numbers=numbers))).sample
+
+
+@contextmanager
+def read_batches(
+    source: Any, *, layer: str | None = None, encoding: str | None = None
+) -> Iterator[Batches]:
+    """As `read_table`, but delimited text and Parquet of any size need little memory."""
+    with closing(Staging()) as staging:
+        with closing(_read(source, layer, encoding, whole=False)) as parts:
+            batches = Batches.staged(parts, staging)
+        yield _checked(batches)
+
+
+def _checked(batches: Batches) -> Batches:
+    origin, guess = batches.sample.origin, batches.sample.guessed_encoding
+    if not batches.height:
+        raise InputError(f"{origin} has no rows. Check the file, or export it again.")
+    if guess:
+        notice(f"{origin}: its encoding is guessed to be {guess}.")
+    return batches.map(Table.without_blank_columns)
+
+
+def _read(source: Any, layer: str | None, encoding: str | None, *, whole: bool) -> Generator[Table]:
+    """The table in at least one part."""
     if isinstance(source, str | os.PathLike):
-        table = _read_path(existing(source), str(source), layer, encoding)
+        yield from _read_path(existing(source), _Options(str(source), layer, encoding, whole))
     else:
-        table = _from_frame(source)
-    if not table.rows.height:
-        raise InputError(f"{table.origin} has no rows. Check the file, or export it again.")
-    if table.guessed_encoding:
-        notice(f"{table.origin}: its encoding is guessed to be {table.guessed_encoding}.")
-    return table
+        yield _from_frame(source)
 
 
-def _read_path(path: Path, origin: str, layer: str | None, encoding: str | None) -> Table:
-    suffix = path.suffix.lower()
+def _read_path(path: Path, options: _Options) -> Iterator[Table]:
+    suffix, origin = path.suffix.lower(), options.origin
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".ods", ".kmz") and not path.is_dir():
+        archives.check_zip(path, origin)
     if suffix in (".zip", *archives.DECOMPRESSORS):
         with scratch_folder() as folder:
             inner = archives.unpack(path, folder, origin)
             if inner.suffix.lower() in (".zip", *archives.DECOMPRESSORS):
                 raise InputError(f"{origin} is an archive in an archive. Unpack it first.")
-            return _read_path(inner, origin, layer, encoding)
-    if path.is_dir() and suffix != ".gdb":
-        return _read_folder(path, origin, layer, encoding)
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".ods", ".kmz"):
-        archives.check_zip(path, origin)
-    if suffix in WORKBOOKS:
-        return read_workbook(path, origin, layer)
-    if suffix in PARQUET:
-        return _read_parquet([path], origin)
-    if suffix in (".dwg", ".dgn"):
+            yield from _read_path(inner, options)
+    elif path.is_dir() and suffix != ".gdb":
+        yield from _read_folder(path, options)
+    elif suffix in WORKBOOKS:
+        yield read_workbook(path, origin, options.layer)
+    elif suffix in PARQUET:
+        yield from _read_parquet([path], origin)
+    elif suffix in (".dwg", ".dgn"):
         raise InputError(f"{origin} is a CAD drawing that cannot be read. Save it as DXF.")
-    if suffix in (*GDAL, ".dxf") or (suffix == ".tab" and path.with_suffix(".map").exists()):
-        return _read_with_gdal(path, origin, layer, encoding)
-    if suffix in (".pbf", ".osm"):
+    elif suffix in (*GDAL, ".dxf") or (suffix == ".tab" and path.with_suffix(".map").exists()):
+        yield _read_with_gdal(path, origin, options.layer, options.encoding)
+    elif suffix in (".pbf", ".osm"):
         raise InputError(f"{origin} is an OpenStreetMap extract. Load it with `ingest osm`.")
+    else:
+        yield from _read_text(path, options)
+
+
+def _read_text(path: Path, options: _Options) -> Iterator[Table]:
+    origin, is_json = options.origin, "json" in path.suffix.lower()
+    if is_json or options.whole:
+        _check_size(path, origin)
+    text = TextFile.at(path, origin, options.encoding)
+    start = text.start()
+    if not is_json and not _JSON_START.match(start):
+        parts = read_delimited(text, origin)
+    elif _OTHER_JSON.search(start, 0, 2000):
+        yield _read_with_gdal(path, origin, options.layer, options.encoding)
+        return
+    else:
+        _check_size(path, origin)
+        parts = iter([read_records(decode(path.read_bytes(), origin, text.encoding), origin)])
+    yield from (replace(part, guessed_encoding=text.guess) for part in parts)
+
+
+def _check_size(path: Path, origin: str) -> None:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(
             f"{origin} is over {MAX_TEXT_BYTES >> 30} GB of text. Split it and give all the parts, "
             "or save it as Parquet."
         )
-    return _read_text(path, origin, layer, encoding)
 
 
-def _read_text(path: Path, origin: str, layer: str | None, encoding: str | None) -> Table:
-    data = path.read_bytes()
-    used = encoding or guess_encoding(data, origin)
-    guess = None
-    if used != "utf_8" or encoding:
-        text = decode(data, origin, used)
-        data, guess = text.encode(), None if encoding else describe_guess(used, text)
-        del text
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if not _JSON_START.match(data) and "json" not in path.suffix.lower():
-        table = read_delimited(data, origin)
-    elif _OTHER_JSON.search(data, 0, 2000):
-        return _read_with_gdal(path, origin, layer, encoding)
-    else:
-        table = read_records(data.decode(), origin)
-    return replace(table, guessed_encoding=guess)
-
-
-def _read_folder(folder: Path, origin: str, layer: str | None, encoding: str | None) -> Table:
+def _read_folder(folder: Path, options: _Options) -> Iterator[Table]:
     """Maps come first, since the tables beside them are mostly their legends."""
     parts = archives.members(folder, PARQUET)
     files = archives.members(folder, GDAL) or archives.members(folder, {*TEXT, *WORKBOOKS, ".dxf"})
     if parts and not files:
-        return _read_parquet(parts, origin)
+        return _read_parquet(parts, options.origin)
     if len(files) == 1:
-        return _read_path(files[0], origin, layer, encoding)
+        return _read_path(files[0], options)
     names = {path.stem: path for path in files}
     if len(names) < len(files):
         names = {path.relative_to(folder).as_posix(): path for path in files}
-    return _read_path(names[archives.choose_layer([*names], layer, origin)], origin, None, encoding)
+    chosen = archives.choose_layer([*names], options.layer, options.origin)
+    return _read_path(names[chosen], replace(options, layer=None))
 
 
-def _read_parquet(paths: list[Path], origin: str) -> Table:
-    import pyarrow.parquet
+def _read_parquet(paths: list[Path], origin: str) -> Iterator[Table]:
+    import pyarrow.dataset
 
     try:
-        if sum(pyarrow.parquet.read_metadata(path).num_rows for path in paths) > MAX_ROWS:
+        files = pyarrow.dataset.dataset(paths, format="parquet")
+        if files.count_rows() > MAX_ROWS:
             raise InputError(f"{origin} has over {MAX_ROWS:,} rows. Cut it to your area first.")
-        stored = pyarrow.parquet.read_table(paths, partitioning=None)
+        geo = json.loads((files.schema.metadata or {}).get(b"geo", "null"))
+        shapes = geo["primary_column"] if geo else None
+        if geo and geo["columns"][shapes]["encoding"] != "WKB":
+            import geopandas as gpd
+
+            yield _from_frame(gpd.read_parquet(paths, partitioning=None), origin)
+            return
+        crs, before = geo["columns"][shapes].get("crs", "wgs84") if geo else None, 0
+        yield Table.of_records(origin, _from_arrow(files.schema.empty_table(), shapes), crs)
+        # A row group at a time, which bounds how far Arrow reads ahead.
+        for group in (it for file in files.get_fragments() for it in file.split_by_row_group()):
+            for batch in group.to_batches(files.schema, batch_size=PARQUET_ROWS):
+                part = Table.of_records(origin, _from_arrow(pa.table(batch), shapes), crs)
+                yield replace(part, row_numbers=part.row_numbers + before)
+                before += batch.num_rows
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"{origin} is not a whole Parquet file ({error}). Copy it again."
         ) from None
-    geo = json.loads((stored.schema.metadata or {}).get(b"geo", "null"))
-    if not geo:
-        return Table.of_records(origin, _from_arrow(stored))
-    column = geo["columns"][geo["primary_column"]]
-    if column["encoding"] != "WKB":
-        import geopandas as gpd
-
-        return _from_frame(gpd.read_parquet(paths, partitioning=None), origin)
-    rows = _from_arrow(stored, geo["primary_column"])
-    return Table.of_records(origin, rows, column.get("crs", "wgs84"))
 
 
 def _read_with_gdal(path: Path, origin: str, layer: str | None, encoding: str | None) -> Table:

@@ -2,7 +2,9 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -13,7 +15,7 @@ import python_calamine
 from urbankg.errors import InputError
 from urbankg.ingest.tables import delimited
 from urbankg.ingest.tables.archives import choose_layer
-from urbankg.ingest.tables.quotes import standard_quotes
+from urbankg.ingest.tables.quotes import standard_blocks
 from urbankg.ingest.tables.table import MAX_COLUMNS, Table
 from urbankg.progress import notice
 
@@ -22,24 +24,55 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>')
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
 
 
-def read_delimited(data: bytes, origin: str) -> Table:
-    """The table in UTF-8 text, whatever its separator."""
-    shown, width = delimited.separator_and_width(data)
+def read_delimited(text: Iterable[bytes], origin: str) -> Iterator[Table]:
+    """The table in blocks of whole lines of UTF-8, whatever its separator. Reads them thrice."""
+    shown, width = delimited.separator_and_width(_start(text))
     separator = shown if shown.isascii() else "\x1f"  # the parser takes one byte
-    data = data if shown.isascii() else data.replace(shown.encode(), separator.encode())
-    data, strays = standard_quotes(data, separator.encode(), width)
-    if strays:
-        line = data.count(b"\n", 0, strays[0]) + 1
-        notice(f"{origin}: stray quotes are read as text, first in line {line}.")
-    sample = delimited.first_rows(data, separator)
-    top = _header_position(sample, origin)
-    cells, overlong = delimited.parse_rows(data, separator, len(sample[top]))
-    if row := next((number for number in overlong if number > top), None):
-        raise InputError(
-            f"{origin}: row {row} has {overlong[row]} cells under a header of {len(sample[top])}. "
-            f"Put quotes around any cell that holds {shown!r}, and close every quote."
-        )
-    return _under_header(cells, sample[top], top, origin)
+    if separator != shown:
+        text = _Replaced(text, shown.encode(), separator.encode())
+    blocks = _telling_strays(standard_blocks(text, separator.encode(), width), origin)
+    start = _start(blocks)
+    sample = delimited.first_rows(start, separator)
+    top, before = _header_position(sample, origin), 0
+    for block in chain([start], blocks):
+        cells, overlong = delimited.parse_rows(block, separator, len(sample[top]))
+        if row := next((number for number in overlong if before + number > top), None):
+            raise InputError(
+                f"{origin}: row {before + row} has {overlong[row]} cells under a header of "
+                f"{len(sample[top])}. Put quotes around any cell that holds {shown!r}, and close "
+                "every quote."
+            )
+        yield _under_header(cells.with_columns(pl.col("row") + before), sample[top], top, origin)
+        before += cells.height + len(overlong)
+
+
+@dataclass(frozen=True)
+class _Replaced:
+    blocks: Iterable[bytes]
+    old: bytes
+    new: bytes
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (block.replace(self.old, self.new) for block in self.blocks)
+
+
+def _start(blocks: Iterable[bytes]) -> bytes:
+    start = b""
+    for block in blocks:
+        if len(start := start + block) >= delimited.SAMPLE_BYTES:
+            break
+    return start
+
+
+def _telling_strays(blocks: Iterable[tuple[bytes, list[int]]], origin: str) -> Iterator[bytes]:
+    line, is_told = 1, False
+    for block, strays in blocks:
+        line += block.count(b"\n", 0, strays[0] if strays else None)
+        if strays and not is_told:
+            notice(f"{origin}: stray quotes are read as text, first in line {line}.")
+            is_told = True
+        if block:
+            yield block
 
 
 def read_workbook(path: Path, origin: str, layer: str | None) -> Table:
@@ -104,8 +137,8 @@ def _under_header(cells: pl.DataFrame, header: Sequence[str], top: int, origin: 
     body = delimited.filled_rows(cells.slice(cells["row"].search_sorted(top + 2)), header)
     names: dict[str, str] = {}
     for at, title in enumerate(map(str.strip, header)):
-        if title or body[str(at)].count():
-            taken = not title or title in names
-            names[f"{title or 'column'} {at + 1}" if taken else title] = str(at)
+        taken = not title or title in names
+        names[f"{title or 'column'} {at + 1}" if taken else title] = str(at)
     rows = pl.DataFrame([body[position].alias(name) for name, position in names.items()])
-    return Table(origin, rows, body["row"])
+    untitled = tuple(name for name, position in names.items() if not header[int(position)].strip())
+    return Table(origin, rows, body["row"], untitled=untitled)

@@ -11,6 +11,7 @@ from urbankg.errors import InputError, unknown
 
 MAX_COLUMNS = 5_000
 MAX_DEPTH = 32
+FIRST_CELLS = 200
 # What exports write under `type` to say what kind of record a row is.
 _RECORD_KINDS = r"(?i)^(node|way|relation|feature|place|poi|(multi)?(point|polygon|linestring))$"
 _ANGLE = (
@@ -26,6 +27,7 @@ class Table:
     `origin` names the table in messages. `row_numbers` are those that a spreadsheet shows, or
     count records from 1. Shapes are WKB in `geometry`, and `crs` is what the file states.
     `guessed_encoding` describes an encoding other than UTF-8 that the file does not state.
+    `untitled` are the columns without a header. A batch has the `sample` of its whole table.
     """
 
     origin: str
@@ -33,10 +35,17 @@ class Table:
     row_numbers: pl.Series
     crs: Any = None
     guessed_encoding: str | None = None
+    untitled: tuple[str, ...] = ()
+    sample: Table | None = None
 
     @classmethod
     def of_records(cls, origin: str, rows: pl.DataFrame, crs: Any = None) -> Table:
         return cls(origin, rows, pl.int_range(1, rows.height + 1, eager=True), crs)
+
+    @property
+    def guide(self) -> Table:
+        """The rows from which to judge what a column holds."""
+        return self.sample or self
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names, whatever its case and punctuation."""
@@ -81,8 +90,8 @@ class Table:
 
     def first_cells(self, column: str) -> pl.Series:
         """Some filled cells as text, to tell cheaply what a column holds."""
-        cells = as_text(self.rows[column].head(200)).drop_nulls()
-        return cells if len(cells) else self.text(column).drop_nulls().head(200)
+        cells = as_text(self.guide.rows[column].head(FIRST_CELLS)).drop_nulls()
+        return cells if len(cells) else self.guide.text(column).drop_nulls().head(FIRST_CELLS)
 
     def text(self, column: str | None) -> pl.Series:
         """A column as text; all null if there is none."""
@@ -93,10 +102,19 @@ class Table:
     def ids(self, column: str | None) -> pl.Series:
         """As `text`, but a column of whole numbers that were saved as 12.0 reads 12."""
         ids = self.text(column)
-        return as_codes(ids) if ids.str.ends_with("0").all() else ids
+        shown = self.sample.text(column) if self.sample else ids
+        return as_codes(ids) if shown.str.ends_with("0").all() else ids
 
     def numbers(self, column: str) -> pl.Series:
-        return as_numbers(self.rows[column])
+        if self.sample is None:
+            return as_numbers(self.rows[column])
+        # Other cells show whether a comma groups digits.
+        cells = pl.concat([self.sample.rows[column], self.rows[column]], rechunk=True)
+        return as_numbers(cells).tail(self.rows.height)
+
+    def without_blank_columns(self) -> Table:
+        blank = [name for name in self.untitled if not self.guide.rows[name].count()]
+        return replace(self, rows=self.rows.drop(blank), untitled=())
 
     def filter(self, keep: pl.Series) -> Table:
         return replace(self, rows=self.rows.filter(keep), row_numbers=self.row_numbers.filter(keep))
@@ -115,14 +133,17 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold() or name
 
 
-def usual_spelling(names: pl.Series) -> pl.Series:
+def usual_spelling(names: pl.Series, uses: pl.Series | None = None) -> pl.Series:
     """Names that differ only in case, width, spacing or a full stop, as most often spelt.
+
+    Each name counts once, or as often as `uses` says.
 
     >>> usual_spelling(pl.Series(["Open space", "OPEN_SPACE", "Open space"])).unique().to_list()
     ['Open space']
     """
     name = pl.col("name")
-    counts = names.alias("name").value_counts().sort("count", "name", descending=True)
+    counts = names.to_frame("name").with_columns(count=1 if uses is None else uses)
+    counts = counts.group_by(name).sum().sort("count", "name", descending=True)
     plain = name.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s_]+", " ")
     usual = name.first().over(plain.str.strip_suffix("."))
     return names.replace_strict(counts["name"], counts.select(usual).to_series())

@@ -2,7 +2,11 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import charset_normalizer
 
@@ -13,6 +17,74 @@ USUAL_ENCODINGS = [
     *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
     *("cp1252", "gb18030", "big5", "cp932", "cp949", "cp1251"),
 ]
+BLOCK_BYTES = 16 << 20
+MAX_LINE_BYTES = 256 << 20
+_GUESS_BYTES = 16 << 20
+_START_BYTES = 1 << 16
+_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """`guess` describes an encoding other than UTF-8 that the user did not state."""
+
+    path: Path
+    origin: str
+    encoding: str
+    guess: str | None = None
+
+    @classmethod
+    def at(cls, path: Path, origin: str, encoding: str | None) -> TextFile:
+        if encoding:
+            with path.open("rb") as file, _explained(origin):
+                name = codecs.lookup(encoding).name
+                # Without a mark, Python's decoders of a stream assume no order of bytes.
+                is_unmarked = name in ("utf-16", "utf-32") and not file.read(4).startswith(_MARKS)
+            return cls(path, origin, f"{name}-le" if is_unmarked else encoding)
+        block = _telling_block(path)
+        guessed = guess_encoding(block, origin)
+        words = "" if guessed.startswith("utf") else decode(block, origin, guessed)
+        return cls(path, origin, guessed, describe_guess(guessed, words))
+
+    def __iter__(self) -> Iterator[bytes]:
+        """Blocks of whole lines in UTF-8, without a byte-order mark."""
+        rest, mark = b"", codecs.BOM_UTF8
+        with self.path.open("rb") as file, _explained(self.origin):
+            raw = iter(lambda: file.read(BLOCK_BYTES), b"")
+            for text in codecs.iterdecode(raw, self.encoding):
+                data, mark = (rest + text.encode()).removeprefix(mark), b""
+                end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+                rest = data[end:]
+                if end:
+                    yield data[:end]
+                elif len(rest) > MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{self.origin} has a line of over {MAX_LINE_BYTES >> 20} MB. "
+                        "Check that it is the right kind of file."
+                    )
+        if rest:
+            yield rest
+
+    def start(self) -> bytes:
+        """Enough in UTF-8 to tell the format by, however long the first line is."""
+        with self.path.open("rb") as file, _explained(self.origin):
+            text = codecs.getincrementaldecoder(self.encoding)().decode(file.read(_START_BYTES))
+            return text.encode().removeprefix(codecs.BOM_UTF8)
+
+
+def _telling_block(path: Path) -> bytes:
+    """The first that is not UTF-8, as a code page may show only late in a file; else the start."""
+    first = b""
+    with path.open("rb") as file:
+        while block := file.read(_GUESS_BYTES) + file.readline(MAX_LINE_BYTES):
+            if b"\0" in block and not first and block.count(b"\0") >= block.count(b"\n"):
+                return block + file.read(-len(block) % 4)  # whole units of UTF-16 or UTF-32
+            first = first or block
+            try:
+                block.decode()
+            except UnicodeDecodeError:
+                return block
+    return first
 
 
 def guess_encoding(data: bytes, origin: str) -> str:
@@ -30,8 +102,14 @@ def guess_encoding(data: bytes, origin: str) -> str:
 
 def decode(data: bytes, origin: str, encoding: str | None = None) -> str:
     """The text of a file, without its byte-order mark."""
-    try:
+    with _explained(origin):
         return codecs.decode(data, encoding or guess_encoding(data, origin)).removeprefix("\ufeff")
+
+
+@contextmanager
+def _explained(origin: str) -> Iterator[None]:
+    try:
+        yield
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"{origin} cannot be decoded: {error}. "
