@@ -13,7 +13,10 @@ from urbankg.errors import InputError
 
 
 class ShareHead(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Learns rows of shares. A missing input (NaN) stands for its column's training mean."""
+    """Learns rows of shares. A missing input (NaN) stands for its column's training mean.
+
+    A head is a dataclass of its settings, which leaves `==` and `repr` to scikit-learn.
+    """
 
     STATE: ClassVar[tuple[str, ...]]  # the fitted attributes that `_predict` reads
 

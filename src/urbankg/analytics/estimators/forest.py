@@ -1,5 +1,7 @@
 """A random forest over shares, kept as flat arrays so that a saved one needs no pickle."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
@@ -9,27 +11,18 @@ _PRIOR_PART = 0.02  # a share of exactly 0 would make the KL divergence infinite
 _ROWS_AT_ONCE = 4096
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ShareForest(ShareHead):
     """The mean shares of a row's leaves. Each tree draws at most `max_samples` rows."""
 
     STATE = ("roots", "children", "feature", "cut", "leaf_shares")
 
-    def __init__(
-        self,
-        *,
-        trees: int = 100,
-        min_samples_leaf: int = 3,
-        max_features: float | str = "sqrt",
-        max_samples: int = 10_000,
-        n_jobs: int | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.trees = trees
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.max_samples = max_samples
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    trees: int = 100
+    min_samples_leaf: int = 3
+    max_features: float | str = "sqrt"
+    max_samples: int = 10_000
+    n_jobs: int | None = None
+    random_state: int | None = 0
 
     def _fit(self, inputs: np.ndarray, shares: np.ndarray) -> None:
         forest = RandomForestRegressor(

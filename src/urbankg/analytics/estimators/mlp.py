@@ -2,6 +2,7 @@
 land use", section 2.3), and the same network without its correlation matrix."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from math import ceil
 from typing import Any, Self
@@ -22,6 +23,7 @@ _PATIENCE = 8  # checks
 _AVERAGING = 0.05  # each step's part in the running mean of the weights
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ShareMLP(ShareHead):
     """A two-layer network with a softmax, trained on the KL divergence from standardised inputs.
 
@@ -31,26 +33,14 @@ class ShareMLP(ShareHead):
 
     STATE = ("scale", "hidden_weights", "hidden_bias", "output_weights", "output_bias")
 
-    def __init__(
-        self,
-        *,
-        hidden: int = 128,
-        batch_size: int = 64,
-        learning_rate: float = 0.003,
-        epochs: int = 500,
-        max_steps: int | None = 4000,
-        dropout: float = 0.4,
-        validation: float = 0.15,
-        random_state: int | None = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.max_steps = max_steps
-        self.dropout = dropout
-        self.validation = validation
-        self.random_state = random_state
+    hidden: int = 128
+    batch_size: int = 64
+    learning_rate: float = 0.003
+    epochs: int = 500
+    max_steps: int | None = 4000
+    dropout: float = 0.4
+    validation: float = 0.15
+    random_state: int | None = 0
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
@@ -112,6 +102,7 @@ class ShareMLP(ShareHead):
                 raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more, and below 1.")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FCLDL(ShareMLP):
     """`ShareMLP` with its output multiplied by the label-correlation matrix before the softmax.
 
@@ -119,32 +110,8 @@ class FCLDL(ShareMLP):
     matrix is `correlation_`.
     """
 
-    def __init__(
-        self,
-        *,
-        correlation: str = "euclidean",
-        threshold: float = 0.8,
-        hidden: int = 128,
-        batch_size: int = 64,
-        learning_rate: float = 0.003,
-        epochs: int = 500,
-        max_steps: int | None = 4000,
-        dropout: float = 0.4,
-        validation: float = 0.15,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(
-            hidden=hidden,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            epochs=epochs,
-            max_steps=max_steps,
-            dropout=dropout,
-            validation=validation,
-            random_state=random_state,
-        )
-        self.correlation = correlation
-        self.threshold = threshold
+    correlation: str = "euclidean"
+    threshold: float = 0.8
 
     def _mixing(self, shares: np.ndarray) -> np.ndarray:
         if not -1 <= self.threshold <= 1:

@@ -1,5 +1,7 @@
 """Latent Dirichlet allocation (Blei et al. 2003), and how many topics to give it."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -15,6 +17,7 @@ SEARCH_CELLS = 20_000  # non-zero counts that the choice of a topic number looks
 BATCH_VALUES = 6_000_000  # non-zero counts times topics that are in memory at once
 
 
+@dataclass(eq=False, repr=False)
 class LDA(TransformerMixin, BaseEstimator):
     """Fitted by collapsed variational inference (CVB0; Asuncion et al. 2009).
 
@@ -23,24 +26,14 @@ class LDA(TransformerMixin, BaseEstimator):
     1 / `n_topics`. `components_` holds one distribution over the words for each topic.
     """
 
-    def __init__(
-        self,
-        n_topics: int = 10,
-        *,
-        doc_topic_prior: float | None = None,
-        topic_word_prior: float = 0.1,
-        n_init: int = 3,
-        max_iter: int = 200,
-        tol: float = 1e-3,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_topics = n_topics
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_topics: int = 10
+    _: KW_ONLY
+    doc_topic_prior: float | None = None
+    topic_word_prior: float = 0.1
+    n_init: int = 3
+    max_iter: int = 200
+    tol: float = 1e-3
+    random_state: int | None = 0
 
     def fit(self, X: Counts, y: None = None) -> LDA:
         """Learn topics from a document-by-word count matrix; a huge one is sampled."""

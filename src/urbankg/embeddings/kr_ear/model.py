@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from urbankg.errors import InputError
 from urbankg.files import PathLike
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class KREAR(BaseEstimator):
     """Entity vectors from relations (TransE) and attributes (a classifier for each) together.
 
@@ -38,32 +40,17 @@ class KREAR(BaseEstimator):
     (2, 8)
     """
 
-    def __init__(
-        self,
-        *,
-        dimensions: int = 100,
-        norm: int = 2,
-        epochs: int = 30,
-        learning_rate: float = 0.3,
-        batch_size: int = 2048,
-        negatives: int = 256,
-        sharpness: float = 8.0,
-        absent: str | None = None,
-        seed: int = 0,
-        device: str = "auto",
-        checkpoints: PathLike | None = None,
-    ) -> None:
-        self.dimensions = dimensions
-        self.norm = norm
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.negatives = negatives
-        self.sharpness = sharpness
-        self.absent = absent
-        self.seed = seed
-        self.device = device
-        self.checkpoints = checkpoints
+    dimensions: int = 100
+    norm: int = 2
+    epochs: int = 30
+    learning_rate: float = 0.3
+    batch_size: int = 2048
+    negatives: int = 256
+    sharpness: float = 8.0
+    absent: str | None = None
+    seed: int = 0
+    device: str = "auto"
+    checkpoints: PathLike | None = None
 
     def fit(
         self,
