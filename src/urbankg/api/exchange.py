@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from urbankg.api.handle import GraphHandle
-from urbankg.errors import InputError, unknown
+from urbankg.errors import InputError
 from urbankg.files import PathLike, replacing
 from urbankg.kg.exchange.tables import Table, TableName, read_tables, totals
 from urbankg.kg.graph import Graph
 from urbankg.kg.schema import FORMAT_VERSION, NODES
+from urbankg.options import one_of, refuse
 from urbankg.progress import notice
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ def export(
 
     target = Path(out).expanduser()
     format = _format_of(target, format)
-    if nodes is not None and format != "graphml":
-        raise InputError("--nodes applies to GraphML only. Leave it out.")
+    if format != "graphml":
+        refuse("applies to GraphML only", nodes=nodes)
     if format == "triples":
         return _export_triples(kg, target, region_set, labels)
     if region_set or labels:
@@ -116,9 +117,7 @@ def _export_triples(
 
 def _format_of(target: Path, given: str | None) -> str:
     if given is not None:
-        if given.lower() not in FORMATS:
-            raise unknown("format", given, FORMATS)
-        return given.lower()
+        return one_of("format", given, FORMATS)
     suffix = target.suffix.lower()
     if suffix[1:].isalpha() and suffix not in _FORMAT_OF_SUFFIX and not target.is_dir():
         raise InputError(

@@ -14,6 +14,7 @@ from urbankg.api.analyses import estimate, landcover, parcels, similarity, surve
 from urbankg.api.plan_values import checked, checked_options, parameters
 from urbankg.errors import InputError, unknown
 from urbankg.files import PathLike, existing
+from urbankg.options import with_values
 
 type Function = Callable[..., Any]
 
@@ -54,7 +55,7 @@ _REGIONS = {
 _REPORT = {
     name: kind
     for name, kind in parameters(report.report).items()
-    if name not in ("out", "note", "region_set")
+    if name not in ("out", "region_set")
 }
 # Options that may stand outside the table to which they belong.
 _OWNERS = {
@@ -92,8 +93,7 @@ def read_plan(source: PathLike | None, options: dict[str, Any]) -> Plan:
     """Options that are given replace those of a file. Faults are found now, before any work."""
     is_file = source is not None and Path(source).suffix.lower() == ".toml"
     given: dict[str, Any] = _read_file(existing(source)) if source and is_file else {"osm": source}
-    given |= {key: value for key, value in options.items() if value is not None}
-    given = {key: value for key, value in given.items() if value is not None}
+    given = with_values(**given) | with_values(**options)
     if foreign := sorted(given.keys() - set(_KEYS)):
         raise unknown("option", foreign[0], _KEYS)
     regions = _regions(given.get("regions"))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from urbankg.embeddings.options import check_positive, flag, one_of
 from urbankg.embeddings.tag_spaces.objects import count_in_regions, region_ids
 from urbankg.embeddings.tag_spaces.pooling import tfidf, unit_rows, weighted_means
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES, Blocks, tag_space
@@ -13,6 +12,7 @@ from urbankg.embeddings.vectors import Embedding, TooSmallError, Vectors
 from urbankg.errors import InputError
 from urbankg.extras import require_extra
 from urbankg.kg.evidence import Evidence
+from urbankg.options import check_positive, flag, one_of, with_values
 
 PYKEEN = "pykeen"
 MIN_REGIONS = 3
@@ -76,7 +76,7 @@ def method_name(given: str) -> str:
 def settings_of(method: str, options: dict[str, Any]) -> dict[str, Any]:
     """A method's defaults, overridden by the options that are not None."""
     defaults = METHODS[method.partition(":")[0]]
-    given = {name: value for name, value in options.items() if value is not None}
+    given = with_values(**options)
     if foreign := sorted(given.keys() - defaults.keys()):
         raise InputError(
             f"{method} has no option {flag(foreign[0])}. It takes {', '.join(map(flag, defaults))}."

@@ -19,10 +19,10 @@ from pykeen.triples import TriplesNumericLiteralsFactory
 from urbankg.embeddings.devices import pick_device
 from urbankg.embeddings.holdout import hold_out
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table, check_size
-from urbankg.embeddings.options import check_positive, one_of
 from urbankg.embeddings.triples import Triples
 from urbankg.embeddings.vectors import DIVERGED, Embedding, Vectors, positions
 from urbankg.errors import InputError
+from urbankg.options import check_positive, one_of
 from urbankg.progress import stage
 
 # FixedModel is PyKEEN's mock, and CooccurrenceFilteredModel a wrapper: neither has vectors.

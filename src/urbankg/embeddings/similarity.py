@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from urbankg.embeddings import methods, stored
-from urbankg.embeddings.options import check_positive
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES, tag_space
 from urbankg.embeddings.vectors import TagSpace, Vectors, positions
 from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.options import check_positive
 
 # A tag seen once or twice lies near whatever chanced to stand beside it.
 MIN_OBJECTS_PER_TAG = 3

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from urbankg.embeddings.options import Names, chosen
 from urbankg.embeddings.tag_spaces.objects import Counts, count_in_regions, region_ids
 from urbankg.kg.evidence import Evidence
+from urbankg.options import Names, chosen
 
 KINDS = ("poi", "nearby", "road", "district", "transit")
 SCHEMA = {"head": pl.String, "relation": pl.String, "tail": pl.String}

@@ -7,9 +7,9 @@ import pandas as pd
 
 from urbankg.analytics.compare import classes, labels, models
 from urbankg.analytics.compare.trials import CityTrials
-from urbankg.embeddings.options import Names, chosen
 from urbankg.errors import InputError
 from urbankg.extras import require_extra
+from urbankg.options import Names, chosen
 
 MAX_CLASSES = 200  # the tables have a row for each pair
 
@@ -47,8 +47,7 @@ _WITHOUT_KR_EAR = ("correlations", "distances", "cities", *_ON_REQUEST)
 def choose_experiments(names: Names | None) -> dict[str, Experiment]:
     """From a list or comma-separated text, or `all`; without names, the default ones."""
     names = names or [name for name in EXPERIMENTS if name not in _ON_REQUEST]
-    text = names if isinstance(names, str) else ",".join(names)
-    wanted = {name: EXPERIMENTS[name] for name in chosen("experiment", text, EXPERIMENTS)}
+    wanted = {name: EXPERIMENTS[name] for name in chosen("experiment", names, EXPERIMENTS)}
     for name in wanted:
         if name not in _WITHOUT_KR_EAR:
             require_extra("torch", f"The experiment `{name}` trains KR-EAR, which")

@@ -3,7 +3,7 @@
 from urbankg.analytics.estimators.base import ShareHead
 from urbankg.analytics.estimators.forest import ShareForest
 from urbankg.analytics.estimators.mlp import FCLDL, ShareMLP
-from urbankg.errors import unknown
+from urbankg.options import one_of
 
 __all__ = ["FCLDL", "HEADS", "ShareForest", "ShareHead", "ShareMLP", "make_head"]
 
@@ -16,6 +16,4 @@ HEADS: dict[str, type[ShareHead]] = {
 
 def make_head(name: str, seed: int = 0) -> ShareHead:
     """An unfitted head with its default settings."""
-    if name not in HEADS:
-        raise unknown("head", name, HEADS)
-    return HEADS[name]().set_params(random_state=seed)
+    return HEADS[one_of("head", name, HEADS)]().set_params(random_state=seed)

@@ -15,7 +15,6 @@ from urbankg.analytics.interests.matrices import Matrices, semantic_space
 from urbankg.analytics.interests.surroundings import Surroundings, surroundings_of
 from urbankg.analytics.interests.visits import read_demand, read_visits
 from urbankg.analytics.topics.rows import word_names
-from urbankg.embeddings.options import check_positive, one_of
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES
 from urbankg.embeddings.vectors import TooSmallError, Vectors
 from urbankg.errors import InputError
@@ -23,6 +22,7 @@ from urbankg.kg.evidence import CATEGORY_LEVELS, Evidence
 from urbankg.kg.graph import EdgeName, Graph
 from urbankg.kg.layers import Kind, Layer
 from urbankg.kg.views.covers import cover_rows
+from urbankg.options import check_positive, one_of
 from urbankg.progress import notice, stage
 
 MAX_NEIGHBOURS, MAX_DIMENSIONS = 1000, 2000

@@ -7,7 +7,6 @@ import polars as pl
 from scipy import sparse
 
 from urbankg.analytics.topics.methods import TOP_WORDS, Topics, lda_topics, svd_topics, wesim
-from urbankg.embeddings.options import Names, one_of
 from urbankg.embeddings.stored import read_tag_space
 from urbankg.embeddings.tag_spaces.objects import STREET_FURNITURE, count_in_regions, region_ids
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES, tag_space
@@ -16,6 +15,7 @@ from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
+from urbankg.options import Names, one_of
 from urbankg.progress import notice, stage
 
 METHODS = ("lda", "w2v-svd")

@@ -10,6 +10,7 @@ from urbankg.kg.evidence import Evidence
 from urbankg.kg.frames import to_geoframe
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.options import with_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +67,7 @@ def embed(
         else:
             from urbankg.embeddings import extension
 
-            given = [k for k, v in (options | {"labels": labels}).items() if v is not None]
+            given = with_values(**options, labels=labels)
             if method != "kr-ear" or set(given) - {"device"} or name == extend:
                 raise InputError(
                     "--extend goes with kr-ear, and keeps the stored model and its settings. "

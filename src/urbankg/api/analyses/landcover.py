@@ -14,6 +14,7 @@ from urbankg.kg.frames import to_geoframe
 from urbankg.kg.graph import Graph
 from urbankg.kg.labels import LabelSet
 from urbankg.kg.layers import Kind, Layer
+from urbankg.options import one_of, refuse, with_values
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -51,18 +52,20 @@ def landcover(
     from urbankg.analytics.landcover.mapping import map_cover
     from urbankg.analytics.landcover.reference import from_parcels, from_points
     from urbankg.analytics.landcover.stored import put_cover, region_covers
-    from urbankg.embeddings.options import one_of
     from urbankg.ingest.landuse.labelled_points import read_labelled_points
     from urbankg.ingest.linking.derived import update_derived_layers
     from urbankg.report.files.tables import check_format
 
     model = one_of("model", model, MODELS)
-    clustering = _given(eps=eps, min_points=min_points, alpha=alpha)
-    _refuse(region_set is not None, "--set, which makes no clusters", clustering)
-    _refuse(model != "svm", "this model, only to --model svm", _given(topics=n_topics))
-    _refuse(points is not None, "--points", _given(labels=labels))
-    _refuse(points is None, "a label set", _given(class_column=class_column, crs=crs))
-    if points is not None:
+    clustering = with_values(eps=eps, min_points=min_points, alpha=alpha)
+    if region_set is not None:
+        refuse("does not apply to --set, which makes no clusters", **clustering)
+    if model != "svm":
+        refuse("does not apply to this model, only to --model svm", topics=n_topics)
+    if points is None:
+        refuse("does not apply to a label set", class_column=class_column, crs=crs)
+    else:
+        refuse("does not apply to --points", labels=labels)
         points = read_labelled_points(points, class_column=class_column, crs=crs)
     if out is not None:
         check_format(out)
@@ -129,17 +132,6 @@ def score_landcover(
         regions, classes = _stored_map(graph, name)
     points = read_answers(answers, classes, class_column=class_column, crs=crs)
     return score_answers(points, regions)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _refuse(when: bool, what: str, options: dict[str, Any]) -> None:
-    from urbankg.embeddings.options import flag
-
-    if when and options:
-        raise InputError(f"{flag(min(options))} does not apply to {what}. Leave it out.")
 
 
 def _put_clusters(graph: Graph, name: str, options: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from urbankg.kg.evidence import Evidence
 from urbankg.kg.frames import to_geoframe
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
+from urbankg.options import one_of, refuse
 from urbankg.progress import notice
 
 if TYPE_CHECKING:
@@ -62,12 +63,12 @@ def classify(
     if out and review and Path(out).resolve() == Path(review).resolve():
         raise InputError(f"--out and --review both name {out}. Give each its own file.")
     if polygons is None:
-        _refuse("a file of polygons", id=id, layer=layer, crs=crs, encoding=encoding)
+        refuse("applies only to a file of polygons", id=id, layer=layer, crs=crs, encoding=encoding)
         result = _classify_own(kg, configuration, labels, groups, _split(split), name, seed)
     else:
         from urbankg.ingest.tables.shapes import read_shapes
 
-        _refuse("the graph's own parcels", split=split, name=name, review=review)
+        refuse("applies only to the graph's own parcels", split=split, name=name, review=review)
         asked = read_shapes(polygons, id=id, layer=layer, crs=crs, encoding=encoding)
         result = _classify_others(kg, asked, configuration, labels, groups, seed)
     if out is not None:
@@ -240,22 +241,15 @@ def _configuration(
     model: str, objects: str | None, aggregate: bool, filtered: bool
 ) -> Configuration | None:
     from urbankg.analytics.parcels.paper import OBJECTS, Configuration
-    from urbankg.embeddings.options import one_of
 
     if one_of("model", model, MODELS) == "auto":
-        _refuse("--model word2vec-forest", objects=objects, aggregate=aggregate, filtered=filtered)
+        why = "applies only to --model word2vec-forest"
+        refuse(why, objects=objects, aggregate=aggregate, filtered=filtered)
         return None
     return Configuration(one_of("objects", objects or "all", OBJECTS), aggregate, filtered)
 
 
 def _split(split: str | None) -> str:
     from urbankg.analytics.parcels.classifier import SPLITS
-    from urbankg.embeddings.options import one_of
 
     return one_of("split", split or "spatial", SPLITS)
-
-
-def _refuse(use: str, **options: Any) -> None:
-    for name, value in options.items():
-        if value not in (None, False):
-            raise InputError(f"--{name} applies only to {use}. Leave it out.")

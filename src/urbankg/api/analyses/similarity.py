@@ -12,6 +12,7 @@ from urbankg.files import PathLike, check_output
 from urbankg.kg.frames import to_geoframe
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
+from urbankg.options import check_positive
 from urbankg.progress import notice
 
 if TYPE_CHECKING:
@@ -42,7 +43,6 @@ def similar(
     computed and not stored. With `radius` or `without`, a region stands for its middle.
     """
     from urbankg.embeddings import stored
-    from urbankg.embeddings.options import check_positive
     from urbankg.report.files.tables import check_format, write_table
 
     check_positive(count=count)

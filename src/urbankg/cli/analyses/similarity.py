@@ -10,6 +10,7 @@ from urbankg.cli.printing import Format, FormatOption, print_table
 from urbankg.cli.shared import forwarded, graph_at
 from urbankg.errors import InputError, unknown
 from urbankg.files import one_command
+from urbankg.options import with_values
 from urbankg.progress import notice
 
 
@@ -72,7 +73,7 @@ def similar(
         if len(targets) == 1 and not beside:
             table = kg.similar(targets[0], **options)
         else:
-            size = {} if count is None else {"count": count}
+            size = with_values(count=count)
             table = kg.similar_in_cities(targets, beside or [], embedding=embedding, **size)
             if out:
                 write_table(table, out)

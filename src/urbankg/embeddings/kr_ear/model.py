@@ -18,10 +18,10 @@ from urbankg.embeddings.kr_ear.initialisation import initial_parameters, random_
 from urbankg.embeddings.kr_ear.scoring import ScoringModel, make_tables
 from urbankg.embeddings.kr_ear.training import TrainingSet, run_epochs
 from urbankg.embeddings.kr_ear.vocabulary import Vocabulary, as_table, check_size
-from urbankg.embeddings.options import check_positive
 from urbankg.embeddings.vectors import Vectors
 from urbankg.errors import InputError
 from urbankg.files import PathLike
+from urbankg.options import check_positive
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -9,10 +9,10 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from urbankg.embeddings.options import check_positive
 from urbankg.embeddings.tag_spaces.objects import centre_of, points_of
 from urbankg.embeddings.vectors import TooSmallError, positions
 from urbankg.geometry import on_globe, unwrap
+from urbankg.options import check_positive
 
 WORDS_PER_BATCH = 1_000_000
 MIN_OBJECTS = 10

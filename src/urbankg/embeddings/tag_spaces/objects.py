@@ -7,10 +7,10 @@ import polars as pl
 import shapely
 from scipy import sparse
 
-from urbankg.embeddings.options import Names, chosen
 from urbankg.embeddings.vectors import positions
 from urbankg.geometry import central_longitude, shapes_of, unwrap, wrap
 from urbankg.kg.evidence import Evidence
+from urbankg.options import Names, chosen
 
 OBJECTS = {
     "pois": "POI",

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from urbankg.embeddings.options import Names
 from urbankg.embeddings.tag_spaces.objects import Counts, count_in_polygons
 from urbankg.embeddings.vectors import Vectors
 from urbankg.kg.evidence import Evidence
+from urbankg.options import Names
 
 
 def tfidf(counts: sparse.csr_array) -> sparse.csr_array:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from urbankg.embeddings.options import Names, check_positive, one_of
 from urbankg.embeddings.tag_spaces.corpora import BlockCorpus, Corpus, NearestCorpus
 from urbankg.embeddings.tag_spaces.objects import placed_words
 from urbankg.embeddings.vectors import TagSpace
 from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
+from urbankg.options import Names, check_positive, one_of
 from urbankg.progress import stage
 
 TAG_SPACES = ("cooccurrence", "word2vec")
@@ -41,9 +41,7 @@ def tag_space(
     """
     method = one_of("tag space", method, TAG_SPACES)
     by_blocks = one_of("corpus", corpus, ["nearest", "blocks"]) == "blocks"
-    check_positive(dimensions=dimensions, epochs=epochs)
-    if workers is not None:
-        check_positive(workers=workers)
+    check_positive(dimensions=dimensions, epochs=epochs, workers=workers)
     with stage("Learning the tag space"):
         places = placed_words(evidence, objects, level)
         text: Corpus

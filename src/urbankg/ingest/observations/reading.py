@@ -23,6 +23,7 @@ from urbankg.kg.graph import Graph
 from urbankg.kg.rasters.raster import Content
 from urbankg.kg.rasters.sampling import zonal_means
 from urbankg.kg.views.observations import Observations
+from urbankg.options import one_of
 from urbankg.overlay import intersections
 from urbankg.progress import notice
 
@@ -45,8 +46,7 @@ def read_observations(
     **placing: Any,
 ) -> Observations:
     """`mapped` is each region's part that is land. `placing` holds `lon`, `lat` and `crs`."""
-    if kind is not None and (kind := kind.lower()) not in KINDS:
-        raise unknown("kind of number", kind, KINDS)
+    kind = None if kind is None else one_of("kind of number", kind, KINDS)
     regions = graph.nodes("Region", ["key", "lon", "lat", "geometry"], layers=[region_set])
     if is_raster(source):
         return _from_raster(graph, regions, mapped, source, column, kind, placing.get("crs"))

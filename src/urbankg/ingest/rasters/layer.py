@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from urbankg.errors import InputError, unknown
+from urbankg.errors import InputError
 from urbankg.files import PathLike, source_name
 from urbankg.ingest.extent import Extent
 from urbankg.ingest.rasters.clip import clip
@@ -17,6 +17,7 @@ from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
 from urbankg.kg.rasters.grid import TILE
 from urbankg.kg.rasters.raster import Content, Raster
+from urbankg.options import one_of
 
 _LISTED_BANDS = 12
 _SAMPLED_PLACES = 20_000
@@ -28,14 +29,13 @@ def put_rasters(
     """Put one layer for each mosaic among the sources, and return their summaries."""
     if not sources:
         raise InputError("Give at least one raster file, or a folder of tiles.")
-    if kind is not None and kind.lower() not in Content:
-        raise unknown("kind of raster", kind, Content)
+    content = None if kind is None else one_of("kind of raster", kind, Content)
     extent = Extent.required(graph, str(sources[0]))
     mosaics = find_mosaics(sources, extent, crs)
     names = _names(mosaics, sources, name)
     summaries = []
     for files, own_name in zip(mosaics, names, strict=True):
-        raster = clip(files, extent, content=Content(kind.lower()) if kind else None)
+        raster = clip(files, extent, content=content)
         layer = own_name if name else graph.free_name(own_name, Kind.RASTER)
         summaries.append(_put(graph, layer, raster, files, extent))
     return summaries

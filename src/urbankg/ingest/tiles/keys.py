@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import shapely
 
-from urbankg.errors import unknown
 from urbankg.geometry import areas
 from urbankg.ingest.tiles.grid import tile_lonlat
+from urbankg.options import one_of
 
 MAX_ZOOM = 25
 _SIDE = 1 << MAX_ZOOM
@@ -29,9 +29,7 @@ class Scheme(StrEnum):
 
 def choice[Choice: StrEnum](kind: type[Choice], given: str | None) -> Choice | None:
     """The grid or scheme that an option names."""
-    if given is not None and given.lower() not in list(kind):
-        raise unknown(kind.__name__.lower(), given, list(kind))
-    return None if given is None else kind(given.lower())
+    return None if given is None else one_of(kind.__name__.lower(), given, kind)
 
 
 def tile_key(

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import shapely
 
-from urbankg.errors import unknown
 from urbankg.files import replacing
 from urbankg.geometry import shapes_of
 from urbankg.kg import schema
 from urbankg.kg.exchange.tables import Table, TableName
 from urbankg.kg.schema import EDGES, NODES, Edge
+from urbankg.options import names_in, one_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -35,12 +35,7 @@ def network_labels(given: str | Iterable[str] | None) -> list[str]:
     """The labels named, in any letter case; by default all but the graph's own bookkeeping."""
     if given is None:
         return _LABELS
-    spellings = {label.lower(): label for label in _LABELS}
-    names = given.replace(",", " ").split() if isinstance(given, str) else list(given)
-    for name in names or [""]:
-        if name.lower() not in spellings:
-            raise unknown("node label", name, _LABELS)
-    return [spellings[name.lower()] for name in names]
+    return [one_of("node label", name, _LABELS) for name in names_in(given) or [""]]
 
 
 def to_networkx(tables: Iterable[Table]) -> nx.MultiDiGraph:
