@@ -50,6 +50,8 @@ def embed_with_pykeen(
 
     The vectors come from all triples: PyKEEN's own split fails on a sparse graph.
     """
+    counts = ("dimensions", "epochs", "learning_rate", "batch_size", "negatives")
+    check_positive(**{option: settings[option] for option in counts})
     summary = triples.sizes()
     if evaluate:
         links, asked = hold_out(triples.relations, settings["seed"])
@@ -75,13 +77,6 @@ class _Trained:
         device: str,
         seed: int,
     ) -> None:
-        check_positive(
-            dimensions=dimensions,
-            epochs=epochs,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            negatives=negatives,
-        )
         kind, target, table = MODELS[name], pick_device(device), triples.plain()
         self.names = Vocabulary.of(table, as_table(None), None)
         check_size(self.names, table.height)

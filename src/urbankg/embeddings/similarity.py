@@ -7,7 +7,7 @@ import polars as pl
 
 from urbankg.embeddings import methods, stored
 from urbankg.embeddings.tag_spaces.space import TAG_SPACES, tag_space
-from urbankg.embeddings.vectors import TagSpace, Vectors, positions
+from urbankg.embeddings.vectors import Vectors, positions
 from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
@@ -45,25 +45,12 @@ def region_embedding(graph: Graph, regions: str, name: str | None = None) -> str
     return name or _latest([layer for layer in own if not _is_of_triples(layer)])
 
 
-def word_embedding(graph: Graph, name: str | None = None) -> str | None:
-    """The named embedding, or else the latest tag space."""
-    layers = graph.of_kind(Kind.EMBEDDING)
-    return name or _latest([layer for layer in layers if layer.settings["method"] in TAG_SPACES])
-
-
 def region_space(graph: Graph, regions: str, embedding: str | None = None) -> Vectors:
     """The vectors of `region_embedding`. With none, TF-IDF of all objects."""
     if name := region_embedding(graph, regions, embedding):
         return stored.read_region_vectors(graph, name, regions=regions)
     evidence = Evidence(graph, hide_labels=False)
     return methods.embed(evidence, regions, "tfidf", objects="all").regions
-
-
-def word_space(graph: Graph, embedding: str | None = None) -> TagSpace:
-    """The tag space of `word_embedding`. With none, the default method's."""
-    if name := word_embedding(graph, embedding):
-        return stored.read_tag_space(graph, name)
-    return tag_space(Evidence(graph, hide_labels=False))
 
 
 def similar_regions(
@@ -86,24 +73,40 @@ def similar_regions(
     return places.join(found, on="id", maintain_order="right")
 
 
-def similar_tags(graph: Graph, space: TagSpace, word: str, *, count: int = 10) -> pl.DataFrame:
-    """`id`, `name`, `objects` and `similarity` of the tags whose surroundings are most alike."""
-    common = space.counts >= MIN_OBJECTS_PER_TAG
-    candidates = Vectors(space.ids, space.matrix * common[:, None])
-    found = _table(nearest(candidates, space.of([word])[0], count, without=word))
-    return describe_words(graph, space).join(found, on="id", maintain_order="right")
+class TagIndex:
+    """The tags of the named embedding, or of the latest tag space, or else of one learnt now.
+
+    `words` has their `id`, `name` and number of `objects`, in the order of `space`.
+    """
+
+    def __init__(self, graph: Graph, embedding: str | None) -> None:
+        layers = graph.of_kind(Kind.EMBEDDING)
+        spaces = [layer for layer in layers if layer.settings["method"] in TAG_SPACES]
+        self.embedding = embedding or _latest(spaces)
+        if self.embedding:
+            self.space = stored.read_tag_space(graph, self.embedding)
+        else:
+            self.space = tag_space(Evidence(graph, hide_labels=False))
+        words = pl.DataFrame({"id": self.space.ids, "objects": self.space.counts})
+        self.words = with_names(graph, words)
+
+    def similar(self, word: str, count: int) -> pl.DataFrame:
+        """The `words` whose surroundings are most like those of one, with their `similarity`."""
+        common = self.space.counts >= MIN_OBJECTS_PER_TAG
+        candidates = Vectors(self.space.ids, self.space.matrix * common[:, None])
+        found = _table(nearest(candidates, self.space.of([word])[0], count, without=word))
+        return self.words.join(found, on="id", maintain_order="right")
 
 
-def describe_words(graph: Graph, space: TagSpace) -> pl.DataFrame:
-    """`id`, `name` and number of `objects` of each word, in the order of the space."""
+def with_names(graph: Graph, words: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `id` and `objects`, with each word's `name`."""
     names = pl.concat(graph.nodes(label, ["name"]) for label in stored.WORD_LABELS)
-    words = pl.DataFrame({"id": space.ids, "objects": space.counts})
     named = words.join(names, on="id", how="left", maintain_order="left")
     return named.select("id", pl.coalesce("name", "id"), "objects")
 
 
 def find_word(words: pl.DataFrame, given: str) -> str | None:
-    """The id for `amenity=cafe`, its value `cafe` or its name `Cafe`, among described words."""
+    """The id for `amenity=cafe`, its value `cafe` or its name `Cafe`, among words `with_names`."""
     if given in words["id"]:
         return given
     folded = pl.select(_folded(pl.lit(given))).item()

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from urbankg.embeddings.place_lookup import Place
-from urbankg.embeddings.similarity import find_word, near_words
+from urbankg.embeddings.similarity import find_word, near_words, with_names
 from urbankg.embeddings.tag_spaces.objects import STREET_FURNITURE, Counts
 from urbankg.errors import InputError
 from urbankg.geometry import Plane, shapes_of
@@ -125,9 +125,7 @@ def _tagged(evidence: Evidence, given: Sequence[str]) -> pl.DataFrame:
     tags = {edge.source: evidence.tags(edge.source) for edge in EDGES if edge.type == "HAS_TAG"}
     used = pl.concat(tags.values())["tag"]
     used = pl.concat([used, used.str.extract(r"^([^=/]+)=").drop_nulls()]).rename("id")
-    names = pl.concat(graph.nodes(label, ["name"]) for label in ("Tag", "Category"))
-    words = used.value_counts(name="objects").join(names, on="id", how="left")
-    words, wanted = words.with_columns(name=pl.coalesce("name", "id")), []
+    words, wanted = with_names(graph, used.value_counts(name="objects")), []
     for text in given:
         if (word := find_word(words, text)) is None:
             near = " or ".join(near_words(words, text))

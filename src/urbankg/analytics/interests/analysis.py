@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from urbankg.analytics.interests.attractions import read_attractions
+from urbankg.analytics.interests.attractions import as_words, read_attractions
 from urbankg.analytics.interests.check import Check, check_domains
 from urbankg.analytics.interests.covers import Covers, covers_of
 from urbankg.analytics.interests.domain_topics import DomainTopics, domain_topics
 from urbankg.analytics.interests.lift import lift_table
-from urbankg.analytics.interests.matrices import Matrices, semantic_space
+from urbankg.analytics.interests.matrices import Matrices
 from urbankg.analytics.interests.surroundings import Surroundings, surroundings_of
 from urbankg.analytics.interests.visits import read_demand, read_visits
 from urbankg.analytics.topics.rows import word_names
-from urbankg.embeddings.tag_spaces.space import TAG_SPACES
+from urbankg.embeddings.tag_spaces.corpora import NearestCorpus
+from urbankg.embeddings.tag_spaces.space import TAG_SPACES, learn_space
 from urbankg.embeddings.vectors import TooSmallError, Vectors
 from urbankg.errors import InputError
 from urbankg.kg.evidence import CATEGORY_LEVELS, Evidence
@@ -177,18 +178,14 @@ def _only(
 def _spaces(
     attractions: pl.DataFrame, settings: Settings, search: dict[str, Any]
 ) -> dict[int, Vectors]:
-    spaces = {}
+    """By category level: vectors of POI types and natural features, from which lie near which."""
+    spaces: dict[int, Vectors] = {}
+    dimensions, seed = settings.dimensions, settings.seed
     for level in CATEGORY_LEVELS if settings.check else [settings.level]:
         try:
             with stage(f"Learning the semantic space of level {level}"):
-                spaces[level] = semantic_space(
-                    attractions,
-                    level,
-                    method=settings.space,
-                    dimensions=settings.dimensions,
-                    seed=settings.seed,
-                    **search,
-                )
+                text = NearestCorpus(as_words(attractions, level), seed=seed, **search)
+                spaces[level] = learn_space(text, settings.space, dimensions=dimensions, seed=seed)
         except TooSmallError as error:
             notice(f"No topics at category level {level}. {error}")
     return spaces

@@ -43,6 +43,13 @@ def read_attractions(evidence: Evidence) -> pl.DataFrame:
     return attractions.drop("id")
 
 
+def as_words(attractions: pl.DataFrame, level: int) -> pl.DataFrame:
+    """Rows for a corpus. A feature is as many words as its mass, each at one of its points."""
+    total = pl.col("mass").cum_sum() + 1e-6
+    places = attractions.filter(total.floor() > (total - pl.col("mass")).floor())
+    return places.select("lon", "lat", word=f"word_{level}")
+
+
 def _features(evidence: Evidence, label: str) -> pl.DataFrame:
     tags = evidence.tags(label).filter(pl.col("tag").is_in(_TAGS))
     finer = evidence.words(label, level=3).rename({"word": "finer"})

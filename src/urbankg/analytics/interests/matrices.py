@@ -9,9 +9,6 @@ from sklearn.preprocessing import normalize
 
 from urbankg.analytics.interests.covers import Covers
 from urbankg.analytics.interests.surroundings import Surroundings
-from urbankg.embeddings.tag_spaces.cooccurrence import factorise
-from urbankg.embeddings.tag_spaces.corpora import NearestCorpus
-from urbankg.embeddings.tag_spaces.word2vec import train
 from urbankg.embeddings.vectors import Vectors, positions
 
 
@@ -48,25 +45,3 @@ class Matrices:
     def mean_vectors(self, level: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The paper's A: the mean vector of the attractions around a session's targets."""
         return normalize(self.counts[level][rows], norm="l1") @ self.vectors[level]
-
-
-def semantic_space(
-    attractions: pl.DataFrame,
-    level: int,
-    *,
-    method: str,
-    dimensions: int,
-    neighbours: int,
-    radius: float,
-    seed: int,
-) -> Vectors:
-    """Vectors of POI types and natural features, from which of them lie near each other."""
-    # A feature is as many words as its mass, each at one of its points.
-    total = pl.col("mass").cum_sum() + 1e-6
-    places = attractions.filter(total.floor() > (total - pl.col("mass")).floor())
-    places = places.select("lon", "lat", word=f"word_{level}")
-    corpus = NearestCorpus(places, neighbours=neighbours, radius=radius, seed=seed)
-    if method == "cooccurrence":
-        return Vectors(corpus.words, factorise(corpus, dimensions=dimensions, seed=seed))
-    matrix = train(corpus, dimensions=dimensions, epochs=5, skip_gram=False, seed=seed)
-    return Vectors(corpus.words, matrix)

@@ -1,7 +1,7 @@
 """Classifying new polygons, or the known parcels fold by fold, with either model."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from urbankg.analytics.evaluation.out_of_fold import NO_FOLD, training_masks
 from urbankg.analytics.parcels import auto, paper
 from urbankg.analytics.parcels.examples import Examples
 from urbankg.analytics.parcels.synthetic import are_unlike, synthetic_examples
+from urbankg.embeddings.tag_spaces.pooling import polygon_vectors
 from urbankg.embeddings.tag_spaces.space import Blocks
 from urbankg.errors import InputError, TooFewLabelsError
 from urbankg.kg.evidence import Evidence
 from urbankg.progress import notice, track
 
-SPLITS = ("spatial", "random")
 RANDOM_FOLDS = 10  # as in the paper
 REACH = 2000  # metres
 _CELL = 250
@@ -51,8 +51,8 @@ class ParcelClassifier:
     """A `configuration` asks for the paper's method, and None for the default model."""
 
     def __init__(self, evidence: Evidence, known: Examples, blocks: Blocks, *, seed: int) -> None:
-        self._evidence, self._known, self._seed = evidence, known, seed
-        self._vectors = paper.TagVectors(evidence, cache(blocks), seed=seed)
+        self.evidence, self.known, self._seed = evidence, known, seed
+        self._space = cache(partial(paper.block_space, evidence, cache(blocks), seed=seed))
         self._aggregated = cache(lambda: paper.aggregated(known, evidence))
         self._places = pl.concat(evidence.places(label) for label in ("POI", "Building", "Road"))
         if self._places.is_empty():
@@ -101,7 +101,7 @@ class ParcelClassifier:
         return pl.DataFrame(rows)
 
     def _check_reach(self, shapes: np.ndarray) -> None:
-        plane = self._known.plane
+        plane = self.known.plane
         cells = np.unique((plane.xy(self._places) / _CELL).round(), axis=0)
         near, _ = shapely.STRtree(shapely.points(cells * _CELL)).query_nearest(
             plane.to_metres(shapes), max_distance=REACH, all_matches=False
@@ -119,7 +119,7 @@ class ParcelClassifier:
     def _samples(self, configuration: paper.Configuration | None) -> tuple[Examples, np.ndarray]:
         if configuration and configuration.aggregate:
             return self._aggregated()
-        return self._known, np.arange(len(self._known.shapes))
+        return self.known, np.arange(len(self.known.shapes))
 
     def _predict(
         self,
@@ -131,7 +131,8 @@ class ParcelClassifier:
         """The `shapes` begin with the known parcels. Also returns which of those were usable."""
         usable = known.labelled
         if configuration:
-            vectors, objects = self._vectors.of(shapes, configuration.objects)
+            space, kinds = self._space(configuration.objects), paper.OBJECTS[configuration.objects]
+            vectors, objects = polygon_vectors(self.evidence, shapes, space, objects=kinds)
             usable = paper.usable(known, objects, configuration)
         trains = [known.classes[usable & train[: len(usable)]] for train in training_masks(fold)]
         if not all(map(len, trains)):
@@ -144,7 +145,7 @@ class ParcelClassifier:
             probabilities = paper.predict(vectors, known, usable, fold, seed=self._seed)
             chosen = probabilities.argmax(axis=1)
         else:
-            probabilities = auto.predict(self._evidence, known, shapes, fold, seed=self._seed)
+            probabilities = auto.predict(self.evidence, known, shapes, fold, seed=self._seed)
             chosen = auto.choose(probabilities, support, known.grouping)
         return Classified(probabilities, chosen, fold, support), usable
 

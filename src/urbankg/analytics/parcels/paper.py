@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 from urbankg.analytics.evaluation.out_of_fold import NO_FOLD, predict_held_out, training_masks
 from urbankg.analytics.parcels.examples import Examples
 from urbankg.analytics.parcels.outlines import read_lines
-from urbankg.embeddings.tag_spaces.pooling import polygon_vectors
 from urbankg.embeddings.tag_spaces.space import Blocks, tag_space
 from urbankg.embeddings.vectors import TagSpace
 from urbankg.errors import TooFewLabelsError
@@ -40,26 +39,11 @@ class Configuration:
 CONFIGURATIONS = [Configuration(*row) for row in product(OBJECTS, (False, True), (False, True))]
 
 
-class TagVectors:
-    """Learns each of the two tag spaces at most once."""
-
-    def __init__(self, evidence: Evidence, blocks: Blocks, *, seed: int) -> None:
-        self._evidence, self._blocks, self._seed = evidence, blocks, seed
-        self._spaces: dict[str, TagSpace] = {}
-
-    def of(self, shapes: np.ndarray, objects: str) -> tuple[np.ndarray, np.ndarray]:
-        """A vector for each polygon, and the number of objects in it."""
-        kinds = OBJECTS[objects]
-        if objects not in self._spaces:
-            self._spaces[objects] = tag_space(
-                self._evidence,
-                "word2vec",
-                corpus="blocks",
-                blocks=self._blocks,
-                objects=kinds,
-                seed=self._seed,
-            )
-        return polygon_vectors(self._evidence, shapes, self._spaces[objects], objects=kinds)
+def block_space(evidence: Evidence, blocks: Blocks, objects: str, *, seed: int) -> TagSpace:
+    """The paper's word2vec space of a configuration's `objects`."""
+    return tag_space(
+        evidence, "word2vec", corpus="blocks", blocks=blocks, objects=OBJECTS[objects], seed=seed
+    )
 
 
 def usable(known: Examples, counts: np.ndarray, configuration: Configuration) -> np.ndarray:

@@ -111,9 +111,4 @@ def _tag_space(evidence: Evidence, space: str, objects: Names, level: int, seed:
     space = one_of("tag space", space, [*embeddings, *TAG_SPACES])
     if space in TAG_SPACES:
         return tag_space(evidence, space, objects=objects, level=level, seed=seed)
-    if (stored := read_tag_space(evidence.graph, space)) is None:
-        raise InputError(
-            f"The embedding {space!r} has no vectors for tags. "
-            f"Give --space {' or '.join(TAG_SPACES)}, or an embedding made by one of them."
-        )
-    return stored
+    return read_tag_space(evidence.graph, space)

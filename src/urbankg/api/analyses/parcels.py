@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     import polars as pl
 
     from urbankg.analytics.parcels.classifier import ParcelClassifier
-    from urbankg.analytics.parcels.examples import Examples
     from urbankg.analytics.parcels.paper import Configuration
 
 MODELS = ("auto", "word2vec-forest")
+SPLITS = ("spatial", "random")
 _WORKLIST_COLUMNS = [
     *("task", "observed", "predicted", "probability", "tags", "suggested_tag", "reason", "link"),
     *("name", "lon", "lat", "area", "geometry"),
@@ -55,6 +55,7 @@ def classify(
     `attrs` has the scores. `objects`, `aggregate` and `filtered` configure the published
     method, `model="word2vec-forest"`. `out` gets the result, and `review` its `review_list`.
     """
+    from urbankg.analytics.parcels.results import put_classes
     from urbankg.report.files.tables import check_format, write_table
 
     configuration = _configuration(model, objects, aggregate, filtered)
@@ -64,13 +65,26 @@ def classify(
         raise InputError(f"--out and --review both name {out}. Give each its own file.")
     if polygons is None:
         refuse("applies only to a file of polygons", id=id, layer=layer, crs=crs, encoding=encoding)
-        result = _classify_own(kg, configuration, labels, groups, _split(split), name, seed)
+        split = one_of("split", split or "spatial", SPLITS)
+        with kg.transaction() as graph:
+            classifier = _classifier(graph, labels, groups, seed)
+            rows, scores = _out_of_fold(classifier, configuration, split)
+            settings = {"model": str(configuration or "auto"), "groups": groups, "seed": seed}
+            name = name or graph.free_name("classes", Kind.CLASSES)
+            stored = Layer(name, Kind.CLASSES, classifier.known.layers, settings, scores)
+            put_classes(graph, stored, rows)
+            del classifier  # the commit needs its memory
+        result = to_geoframe(rows)
+        result.attrs = scores
     else:
         from urbankg.ingest.tables.shapes import read_shapes
 
         refuse("applies only to the graph's own parcels", split=split, name=name, review=review)
         asked = read_shapes(polygons, id=id, layer=layer, crs=crs, encoding=encoding)
-        result = _classify_others(kg, asked, configuration, labels, groups, seed)
+        with kg.reading() as graph:
+            result = _classify_others(
+                _classifier(graph, labels, groups, seed), configuration, asked
+            )
     if out is not None:
         write_table(result, out)
     if review is not None:
@@ -113,7 +127,7 @@ def worklist(
             )
         parts = []
         try:
-            _, rows, _ = _out_of_fold(graph, None, osm.name, False, "spatial", seed)
+            rows, _ = _out_of_fold(_classifier(graph, osm.name, False, seed), None, "spatial")
             rows = rows.drop_nulls("reason").sort(-pl.col("contradiction"), "id")
             parts.append(rows.with_columns(task=pl.lit("check")))
         except TooFewLabelsError as error:
@@ -146,57 +160,30 @@ def compare_classifiers(
     """Out-of-fold F-scores of the published method's eight configurations and the default."""
     from urbankg.report.files.tables import write_table
 
-    split = _split(split)
+    split = one_of("split", split or "spatial", SPLITS)
     if out is not None:
         check_output(out)
     if out is not None and Path(out).suffix.lower() not in (".csv", ".json", ".parquet"):
         raise InputError(f"{out}: the comparison is a table. Use .csv, .json or .parquet.")
     with kg.reading() as graph:
-        _, classifier = _classifier(graph, labels, groups, seed)
+        classifier = _classifier(graph, labels, groups, seed)
         table = classifier.compare(split).to_pandas().set_index("configuration")
     if out is not None:
         write_table(table, out)
     return table
 
 
-def _classify_own(
-    kg: GraphHandle,
-    configuration: Configuration | None,
-    labels: str | None,
-    groups: bool,
-    split: str,
-    name: str | None,
-    seed: int,
-) -> gpd.GeoDataFrame:
-    from urbankg.analytics.parcels.results import put_classes
-
-    with kg.transaction() as graph:
-        known, rows, scores = _out_of_fold(graph, configuration, labels, groups, split, seed)
-        settings = {"model": str(configuration or "auto"), "groups": groups, "seed": seed}
-        name = name or graph.free_name("classes", Kind.CLASSES)
-        layer = Layer(name, Kind.CLASSES, known.layers, settings, scores)
-        put_classes(graph, layer, rows)
-    result = to_geoframe(rows)
-    result.attrs = scores
-    return result
-
-
 def _out_of_fold(
-    graph: Graph,
-    configuration: Configuration | None,
-    labels: str | None,
-    groups: bool,
-    split: str,
-    seed: int,
-) -> tuple[Examples, pl.DataFrame, dict[str, Any]]:
+    classifier: ParcelClassifier, configuration: Configuration | None, split: str
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """A row for each known parcel, and the scores."""
     from urbankg.analytics.parcels.results import parcel_rows
     from urbankg.analytics.parcels.worklist import with_review
 
-    known, classifier = _classifier(graph, labels, groups, seed)
+    known, evidence = classifier.known, classifier.evidence
     found = classifier.cross_validate(configuration, split)
-    evidence = Evidence(graph, labels=labels)
-    rows = with_review(parcel_rows(known, found), known, evidence, _class_rules(graph))
-    return known, rows, found.scores
+    rows = with_review(parcel_rows(known, found), known, evidence, _class_rules(evidence.graph))
+    return rows, found.scores
 
 
 def _class_rules(graph: Graph) -> pl.DataFrame:
@@ -206,35 +193,26 @@ def _class_rules(graph: Graph) -> pl.DataFrame:
 
 
 def _classify_others(
-    kg: GraphHandle,
-    asked: gpd.GeoDataFrame,
-    configuration: Configuration | None,
-    labels: str | None,
-    groups: bool,
-    seed: int,
+    classifier: ParcelClassifier, configuration: Configuration | None, asked: gpd.GeoDataFrame
 ) -> gpd.GeoDataFrame:
     import geopandas as gpd
 
     from urbankg.analytics.parcels.results import predicted_columns
 
     shapes = asked.geometry.to_numpy()
-    with kg.reading() as graph:
-        known, classifier = _classifier(graph, labels, groups, seed)
-        found = classifier.classify(shapes, configuration)
-    table = predicted_columns(found, known.names).to_pandas().set_index(asked.index)
+    found = classifier.classify(shapes, configuration)
+    table = predicted_columns(found, classifier.known.names).to_pandas().set_index(asked.index)
     return gpd.GeoDataFrame(table, geometry=shapes, crs=4326)
 
 
-def _classifier(
-    graph: Graph, labels: str | None, groups: bool, seed: int
-) -> tuple[Examples, ParcelClassifier]:
+def _classifier(graph: Graph, labels: str | None, groups: bool, seed: int) -> ParcelClassifier:
     from urbankg.analytics.parcels.classifier import ParcelClassifier
     from urbankg.analytics.parcels.examples import read_examples
     from urbankg.ingest.regions.blocks import nested_blocks
 
     known = read_examples(graph, labels, groups=groups)
     evidence = Evidence(graph, labels=labels)
-    return known, ParcelClassifier(evidence, known, lambda: nested_blocks(graph), seed=seed)
+    return ParcelClassifier(evidence, known, lambda: nested_blocks(graph), seed=seed)
 
 
 def _configuration(
@@ -247,9 +225,3 @@ def _configuration(
         refuse(why, objects=objects, aggregate=aggregate, filtered=filtered)
         return None
     return Configuration(one_of("objects", objects or "all", OBJECTS), aggregate, filtered)
-
-
-def _split(split: str | None) -> str:
-    from urbankg.analytics.parcels.classifier import SPLITS
-
-    return one_of("split", split or "spatial", SPLITS)

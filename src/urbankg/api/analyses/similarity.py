@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from urbankg.embeddings.place_lookup import Place
-    from urbankg.embeddings.vectors import TagSpace
+    from urbankg.embeddings.similarity import TagIndex
 
 _COOCCURRENCE = "the tags that occur around them (cooccurrence)"
 
@@ -66,7 +66,7 @@ def similar(
                 graph, str(region or text), embedding, is_site_search, regions["key"]
             )
             if isinstance(found, tuple):
-                table = _tags(graph, *found, count, embedding)
+                table = _tags(graph, *found, count)
             else:
                 table = _sites(graph, found, radius, without, count)
     if out is not None:
@@ -90,14 +90,9 @@ def _regions(
     return table
 
 
-def _tags(
-    graph: Graph, space: TagSpace, word: str, count: int, embedding: str | None
-) -> pd.DataFrame:
-    from urbankg.embeddings import similarity
-
-    table = similarity.similar_tags(graph, space, word, count=count).to_pandas().set_index("id")
-    name = similarity.word_embedding(graph, embedding)
-    table.attrs = {"compared_by": _embedding_text(graph, name, _COOCCURRENCE)}
+def _tags(graph: Graph, tags: TagIndex, word: str, count: int) -> pd.DataFrame:
+    table = tags.similar(word, count).to_pandas().set_index("id")
+    table.attrs = {"compared_by": _embedding_text(graph, tags.embedding, _COOCCURRENCE)}
     return table
 
 
@@ -121,7 +116,7 @@ def _sites(
 
 def _place_or_tag(
     graph: Graph, text: str, embedding: str | None, is_site_search: bool, regions: pl.Series
-) -> Place | tuple[TagSpace, str]:
+) -> Place | tuple[TagIndex, str]:
     """Text that is both a tag and a name, such as "Cafe", is a tag unless sites are asked for."""
     from urbankg.embeddings import similarity
     from urbankg.embeddings.place_lookup import PlaceLookup, parse_coordinates
@@ -131,20 +126,18 @@ def _place_or_tag(
         matches = lookup.matches(text)
         if not is_site_search and (matches.is_empty() or similarity.is_tag(graph, text)):
             try:
-                space = similarity.word_space(graph, embedding)
+                tags = similarity.TagIndex(graph, embedding)
             except InputError as error:
                 remark = f" {error}"
             else:
-                words = similarity.describe_words(graph, space)
-                if word := similarity.find_word(words, text):
-                    return space, word
-                near = similarity.near_words(words, text)
+                if word := similarity.find_word(tags.words, text):
+                    return tags, word
+                near = similarity.near_words(tags.words, text)
         if matches.is_empty():
             near += get_close_matches(text, regions.to_list(), n=3) + lookup.near_names(text)
-            what = "place" if is_site_search else "place, region or tag"
-            fix = "Give a name, an id or lon,lat" + ", or a tag like amenity=cafe" * (
-                not is_site_search
-            )
+            what, fix = "place", "Give a name, an id or lon,lat"
+            if not is_site_search:
+                what, fix = "place, region or tag", f"{fix}, or a tag like amenity=cafe"
             raise InputError(f"Unknown {what} {text!r}. {_hint(near, f'{fix}.')}{remark}")
         place = lookup.one(text, matches)
     if embedding:
@@ -180,15 +173,14 @@ def similar_in_cities(
     vocabulary, measures = [], []
     for title, city in [("", kg), *((title, GraphHandle(db)) for title, db in titled)]:
         with city.reading() as graph:
-            space = similarity.word_space(graph, embedding)
-            name = similarity.word_embedding(graph, embedding)
-            measures.append(_embedding_text(graph, name, _COOCCURRENCE))
-            vocabulary.append(words := similarity.describe_words(graph, space))
+            index = similarity.TagIndex(graph, embedding)
+            measures.append(_embedding_text(graph, index.embedding, _COOCCURRENCE))
+            vocabulary.append(index.words)
             title = title or (graph.of_kind(Kind.OSM) or graph.of_kind(Kind.POIS))[0].name
             cells = columns[f"{title} ({len(columns) + 1})" if title in columns else title] = {}
             for tag in tags:
-                if word := similarity.find_word(words, tag):
-                    found = similarity.similar_tags(graph, space, word, count=count)["id"]
+                if word := similarity.find_word(index.words, tag):
+                    found = index.similar(word, count)["id"]
                     cells |= {(tag, rank): near for rank, near in enumerate(found, 1)}
     rows = pd.MultiIndex.from_product([tags, range(1, count + 1)], names=["tag", "rank"])
     table = pd.DataFrame(columns, index=rows).dropna(how="all")
@@ -215,14 +207,14 @@ def plot_tags(
     check_picture(out)
     check_output(out)
     with kg.reading() as graph:
-        space = similarity.word_space(graph, embedding)
-        words, credit = similarity.describe_words(graph, space), attribution(graph)
+        tags, credit = similarity.TagIndex(graph, embedding), attribution(graph)
+    words, vectors = tags.words, tags.space.matrix
     marked = []
     for tag in highlight:
         if (word := similarity.find_word(words, tag)) is None:
             raise _not_found(tag, similarity.near_words(words, tag))
         marked.append(word)
-    drawn = draw_tag_space(words, space.matrix, out, marked=marked, credit=credit, seed=seed)
+    drawn = draw_tag_space(words, vectors, out, marked=marked, credit=credit, seed=seed)
     return drawn.to_pandas().set_index("id")
 
 

@@ -31,16 +31,3 @@ def embed_regions(
             summary["attributes"] = model.rank_attributes(asked_values, known=absences)
     model.fit(relations, attributes)
     return Embedding(Vectors(ids, model.transform(ids)), model=model.to_bytes(), summary=summary)
-
-
-def extend_to_regions(
-    stored: bytes, triples: Triples, ids: list[str], twins: dict[str, str], *, device: str
-) -> Embedding:
-    """Vectors for other regions from a fitted model. `twins` maps ids to regions that it knows."""
-    model = KREAR.from_bytes(stored, device=device).set_params(checkpoints=home("checkpoints"))
-    model.extend(
-        triples.relations.with_columns(pl.col("head", "tail").replace(twins)),
-        triples.attributes.with_columns(pl.col("head").replace(twins)),
-    )
-    vectors = Vectors(ids, model.transform([twins.get(region, region) for region in ids]))
-    return Embedding(vectors, summary={"new regions": len(ids) - len(twins)})

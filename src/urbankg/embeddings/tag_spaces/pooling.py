@@ -30,16 +30,11 @@ def weighted_means(counts: Counts, space: Vectors) -> np.ndarray:
 
 
 def polygon_vectors(
-    evidence: Evidence,
-    polygons: np.ndarray,
-    space: Vectors,
-    *,
-    objects: Names = "pois",
-    level: int = 2,
+    evidence: Evidence, polygons: np.ndarray, space: Vectors, *, objects: Names
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean vector of each WGS84 polygon, and the number of objects in it.
 
     A word's rarity is taken among the polygons given, so pass those to be compared in one call.
     """
-    counts = count_in_polygons(evidence, polygons, objects, level)
+    counts = count_in_polygons(evidence, polygons, objects, level=2)
     return weighted_means(counts, space), counts.matrix.sum(axis=1).astype(int)

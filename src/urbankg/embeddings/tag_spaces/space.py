@@ -6,6 +6,7 @@ import numpy as np
 
 from urbankg.embeddings.tag_spaces.corpora import BlockCorpus, Corpus, NearestCorpus
 from urbankg.embeddings.tag_spaces.objects import placed_words
+from urbankg.embeddings.tag_spaces.word2vec import train
 from urbankg.embeddings.vectors import TagSpace
 from urbankg.errors import InputError
 from urbankg.kg.evidence import Evidence
@@ -13,14 +14,13 @@ from urbankg.options import Names, check_positive, one_of
 from urbankg.progress import stage
 
 TAG_SPACES = ("cooccurrence", "word2vec")
-DEFAULT_TAG_SPACE = "cooccurrence"
 
 Blocks = Callable[[], Sequence[np.ndarray]]
 
 
 def tag_space(
     evidence: Evidence,
-    method: str = DEFAULT_TAG_SPACE,
+    method: str = "cooccurrence",
     *,
     corpus: str = "nearest",
     objects: Names = "pois",
@@ -39,7 +39,6 @@ def tag_space(
     The corpus "blocks" calls `blocks` for the nested road blocks, coarsest level first.
     `workers` threads search for neighbours, by default one for each core.
     """
-    method = one_of("tag space", method, TAG_SPACES)
     by_blocks = one_of("corpus", corpus, ["nearest", "blocks"]) == "blocks"
     check_positive(dimensions=dimensions, epochs=epochs, workers=workers)
     with stage("Learning the tag space"):
@@ -58,15 +57,18 @@ def tag_space(
             raise InputError("The corpus 'blocks' needs road blocks. Use `embed` to get them.")
         else:
             text = BlockCorpus(places, blocks(), window=window, seed=seed)
-        if method == "word2vec":
-            from urbankg.embeddings.tag_spaces.word2vec import train
+        return learn_space(text, method, dimensions=dimensions, epochs=epochs, seed=seed)
 
-            # Each corpus is trained as in the paper that defines it.
-            matrix = train(
-                text, dimensions=dimensions, epochs=epochs, skip_gram=by_blocks, seed=seed
-            )
-        else:
-            from urbankg.embeddings.tag_spaces.cooccurrence import factorise
 
-            matrix = factorise(text, dimensions=dimensions, seed=seed)
+def learn_space(
+    text: Corpus, method: str, *, dimensions: int, epochs: int = 5, seed: int
+) -> TagSpace:
+    if one_of("tag space", method, TAG_SPACES) == "word2vec":
+        # Each corpus is trained as in the paper that defines it.
+        skip_gram = isinstance(text, BlockCorpus)
+        matrix = train(text, dimensions=dimensions, epochs=epochs, skip_gram=skip_gram, seed=seed)
+    else:
+        from urbankg.embeddings.tag_spaces.cooccurrence import factorise  # loads scikit-learn
+
+        matrix = factorise(text, dimensions=dimensions, seed=seed)
     return TagSpace(text.words, matrix, text.counts)
