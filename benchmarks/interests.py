@@ -13,10 +13,10 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+from planted_targets import score_targets
 
 from urbankg import KnowledgeGraph
 from urbankg.files import source_name
-from urbankg.simulation.scoring import score_targets
 
 METHODS = ["lift", "tf-idf", "lda", "w2v", "w2v-svd"]
 

@@ -55,10 +55,7 @@ def print_metrics(metrics: dict[str, Any], style: Format = Format.TABLE) -> None
         print_summary({"Weak classes": ", ".join(metrics["weak_classes"]) or "none"})
     if "kl" in metrics:
         rows = {metrics["model"]: metrics, **metrics["baselines"]}
-        columns = ["kl", "chebyshev", "cosine", "l1"]
-        table = pd.DataFrame(
-            [[row[c] for c in columns] for row in rows.values()], list(rows), columns
-        )
+        table = pd.DataFrame(rows.values(), list(rows), ["kl", "chebyshev", "cosine", "l1"])
         if style == Format.TABLE:
             print(
                 f"\nScores on labelled ground ({metrics['labelled_regions']:,} of "

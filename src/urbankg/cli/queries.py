@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 from urbankg.cli import shared
 from urbankg.cli.printing import Format, FormatOption, print_table
 from urbankg.cli.shared import graph_at
-from urbankg.kg.cypher.parameters import parameter_value
+from urbankg.kg.cypher.text import parameter_value
 
 
 def query(

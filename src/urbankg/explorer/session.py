@@ -9,8 +9,8 @@ from urbankg.explorer.basemap import Basemap
 from urbankg.explorer.snapshot import Snapshot
 from urbankg.files import PathLike
 from urbankg.kg.connect import open_store
-from urbankg.kg.cypher.parameters import parameter_value
 from urbankg.kg.cypher.process import Limits, QueryProcess
+from urbankg.kg.cypher.text import parameter_value
 from urbankg.kg.graph import Graph
 from urbankg.report.pages.answers import answer_data
 from urbankg.report.pages.page import Page

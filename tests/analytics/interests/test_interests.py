@@ -10,6 +10,7 @@ import shapely
 from PIL import Image
 from typer.testing import CliRunner
 
+from benchmarks.planted_targets import score_targets
 from tests.tile_logs import tile_at, view, write
 from urbankg import KnowledgeGraph
 from urbankg.analytics.interests.attractions import read_attractions
@@ -20,7 +21,6 @@ from urbankg.cli import app
 from urbankg.errors import InputError
 from urbankg.files import home, output_folder
 from urbankg.kg.evidence import Evidence
-from urbankg.simulation.scoring import score_targets
 
 STEP = 0.01  # degrees; the town is 10 steps wide, at the equator
 PLANTED = {

@@ -28,9 +28,6 @@ class RegionFeatures:
     matrix: np.ndarray
     subjects: list[str]
 
-    def column(self, subject: str) -> np.ndarray:
-        return self.matrix[:, self.subjects.index(subject)]
-
 
 def region_features(
     graph: Graph, region_set: str, mapped: np.ndarray, hidden_files: Collection[str] = ()

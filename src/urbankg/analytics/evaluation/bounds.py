@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from urbankg.analytics.evaluation.folds import Folds
+from urbankg.analytics.evaluation.out_of_fold import cross_predict
 from urbankg.kg.labels import Observed
 
 CONFIDENCE = 0.9
@@ -26,10 +27,12 @@ def error_bounds(
     signs = np.column_stack(
         [np.ones(len(doubt)), doubt, doubt**0.5, np.minimum(novelty / usual, 2)]
     )
+
+    def expected(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        return signs[test] @ nnls(signs[labelled & train], worst[labelled & train])[0]
+
     scale = _LEAST_SCALE + _SCALE_A_NOVELTY * np.maximum(novelty / usual - 1, 0)
-    for fold in range(folds.count):
-        own = folds.fold == fold
-        scale[own] += signs[own] @ nnls(signs[labelled & ~own], worst[labelled & ~own])[0]
+    scale += cross_predict(expected, folds.fold)
     ratios = np.sort(worst[labelled] / scale[labelled])
     factor = ratios[min(int(np.ceil(CONFIDENCE * (len(ratios) + 1))), len(ratios)) - 1]
     largest_possible = np.maximum(shares.max(axis=1), 1 - shares.min(axis=1))

@@ -14,9 +14,7 @@ NO_FOLD = -1
 
 
 def cross_predict(
-    fit_predict: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    fold: np.ndarray,
-    title: str | None = None,
+    fit_predict: Callable[[np.ndarray, np.ndarray], np.ndarray], fold: np.ndarray
 ) -> np.ndarray:
     """`fit_predict(train, test)` takes two masks, and returns a row for each of `test`.
 
@@ -24,7 +22,7 @@ def cross_predict(
     >>> cross_predict(lambda train, test: np.full(test.sum(), y[train].max()), fold).tolist()
     [8.0, 8.0, 3.0, 5.5]
     """
-    return predict_held_out(training_masks(fold), fold, fit_predict, title)
+    return predict_held_out(training_masks(fold), fold, fit_predict)
 
 
 def training_masks(fold: np.ndarray) -> list[np.ndarray]:

@@ -7,7 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from urbankg.analytics.interests.matrices import Matrices
-from urbankg.analytics.topics import Topics, lda_topics, svd_topics, topic_rows, wesim
+from urbankg.analytics.topics import Topics, lda_topics, svd_topics, wesim
+from urbankg.analytics.topics.rows import topic_rows
 from urbankg.embeddings.tag_spaces.objects import STREET_FURNITURE
 from urbankg.kg.graph import EdgeName, Graph
 from urbankg.progress import track

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from urbankg.analytics.landcover.mapping import CoverMap
+from urbankg.kg.frames import matrix_edges
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Layer
 
@@ -14,14 +15,10 @@ HAS_COVER = ("Region", "HAS_COVER", "Cover")
 def put_cover(graph: Graph, layer: Layer, regions: pl.Series, cover: CoverMap) -> None:
     """Every region has an edge to every class, whose `share` is the class's probability."""
     ids = [f"{layer.name}/{name}" for name in cover.classes]
-    edges = pl.concat(
-        pl.DataFrame({"source": regions, "target": target, "share": column})
-        for target, column in zip(ids, cover.probabilities.T, strict=True)
-    )
     graph.put(
         replace(layer, summary={**layer.summary, **cover.summary}),
         nodes={"Cover": pl.DataFrame({"id": ids, "name": cover.classes})},
-        edges={HAS_COVER: edges},
+        edges={HAS_COVER: matrix_edges(regions, ids, cover.probabilities, "share")},
     )
 
 

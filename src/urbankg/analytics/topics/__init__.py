@@ -2,6 +2,5 @@
 
 from urbankg.analytics.topics.lda import LDA
 from urbankg.analytics.topics.methods import Topics, lda_topics, svd_topics, wesim
-from urbankg.analytics.topics.rows import topic_rows
 
-__all__ = ["LDA", "Topics", "lda_topics", "svd_topics", "topic_rows", "wesim"]
+__all__ = ["LDA", "Topics", "lda_topics", "svd_topics", "wesim"]

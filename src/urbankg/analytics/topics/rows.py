@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from urbankg.analytics.topics.methods import TOP_WORDS, Topics, wesim
+from urbankg.analytics.topics.methods import Topics, wesim
 from urbankg.kg.frames import matrix_edges
 from urbankg.kg.graph import EdgeName, Graph
 
@@ -19,13 +19,12 @@ def topic_rows(
     *,
     prefix: str,
     vectors: np.ndarray | None = None,
-    top: int = TOP_WORDS,
 ) -> tuple[pl.DataFrame, dict[EdgeName, pl.DataFrame]]:
     """Topic nodes, in the topics' order with ids `<prefix><rank>`, and their ABOUT edges.
 
     `words` are the Tag or Category ids of the count matrix's columns. Ranks count from 1.
     """
-    leading = topics.top_words(top)
+    leading = topics.top_words()
     ranks = np.arange(1, len(leading) + 1)
     ids = [f"{prefix}{rank}" for rank in ranks]
     cells = np.arange(len(ids)).repeat(leading.shape[1]), leading.ravel()
@@ -37,7 +36,7 @@ def topic_rows(
     titles = about.group_by(id="source").agg(title)
     nodes = pl.DataFrame({"id": ids, "rank": ranks, "weight": topics.weights}).with_columns(
         method=pl.lit(topics.method),
-        coherence=pl.lit(None) if vectors is None else pl.Series(wesim(topics, vectors, top)),
+        coherence=pl.lit(None) if vectors is None else pl.Series(wesim(topics, vectors)),
     )
     edges = {
         ("Topic", "ABOUT", label): about.filter(pl.col("label") == label).drop("name", "label")

@@ -9,8 +9,6 @@ from urbankg.cli import shared
 from urbankg.cli.printing import Format, FormatOption, print_rounded
 from urbankg.cli.shared import forwarded, graph_at
 
-_SCORES = ["r2", "rmse", "mae"]
-
 
 def estimate(
     context: Context,
@@ -42,9 +40,7 @@ def estimate(
 
     summary = graph_at(db, scheduler).estimate(**forwarded(context)).attrs
     rows = {"estimate": summary, **summary["baselines"]}
-    table = pd.DataFrame(
-        [[row[name] for name in _SCORES] for row in rows.values()], list(rows), _SCORES
-    )
+    table = pd.DataFrame(rows.values(), list(rows), ["r2", "rmse", "mae"])
     print_rounded(table.rename_axis("model"), style)
     if style != Format.TABLE:
         return

@@ -35,7 +35,6 @@ def topics(
     db: shared.Db = None,
 ) -> None:
     """Find the kinds of place that a city has, from the POIs in its regions."""
-
     table = graph_at(db).topics(**forwarded(context))
     scores = [f"{k} {v:.3f}" for k, v in table.attrs["coherence"].items() if v is not None]
     if style == Format.TABLE:

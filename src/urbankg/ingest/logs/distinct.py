@@ -1,12 +1,9 @@
 """Logs repeat themselves, so each costly step runs once for each distinct value."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
-
-Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
 
 
 def once_each[Rows: (pl.Series, pl.DataFrame)](

@@ -21,6 +21,7 @@ _HEIGHT_WORDS = re.compile(
     r"(?<![a-z])(d[eghst]m|mn[st]|elev\w*|heights?|altitude|terrain)(?![a-z])"
     r"|srtm|nasadem|fabdem|gdem|aw3d"
 )
+_NO_COLOUR = ("gray", "undefined", "palette")
 _USUAL_NODATA = (-9999, -32767, -32768, -99999)
 _WORLDCOVER = {
     **{10: "tree cover", 20: "shrubland", 30: "grassland", 40: "cropland", 50: "built-up"},
@@ -44,16 +45,8 @@ class Notes:
     @classmethod
     def of(cls, file: RasterFile) -> Notes:
         with opened(file.address, file.driver, file.origin) as dataset:
-            colours = [colour.name for colour in dataset.colorinterp]
-            bands = [
-                dataset.descriptions[index - 1]
-                or (
-                    ""
-                    if colours[index - 1] in ("gray", "undefined", "palette")
-                    else colours[index - 1]
-                )
-                for index in file.indexes
-            ]
+            colours = ["" if each.name in _NO_COLOUR else each.name for each in dataset.colorinterp]
+            bands = [dataset.descriptions[n - 1] or colours[n - 1] for n in file.indexes]
             tags, unit = dataset.tags(), dataset.units[0] or ""
         words = " ".join([file.name, *bands, tags.get("title", "")]).lower()
         return cls(bands, unit.lower(), tags, words)

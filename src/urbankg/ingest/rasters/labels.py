@@ -17,6 +17,7 @@ from urbankg.ingest.tables.table import Table
 from urbankg.kg.graph import Graph
 from urbankg.kg.rasters.grid import TILE
 from urbankg.kg.rasters.raster import Content
+from urbankg.packed_shapes import pack
 
 FINEST_METRES = 20  # finer cells make many more polygons, and no better labels
 
@@ -48,6 +49,5 @@ def class_polygons(graph: Graph, sources: Sequence[PathLike], *, crs: Any, by_co
             patches.append(shapely.geometry.shape(outline))
             classes.append(names[int(number)])
     outlines = shapely.transform(np.array(patches), raster.grid.lonlat, interleaved=False)
-    shapes = pl.Series(shapely.to_wkb(outlines).tolist(), dtype=pl.Binary)
-    rows = pl.DataFrame({"class": pl.Series(classes, dtype=pl.String), "geometry": shapes})
+    rows = pl.DataFrame({"class": pl.Series(classes, dtype=pl.String), "geometry": pack(outlines)})
     return Table.of_records(str(source), rows, "wgs84")

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from urbankg.geometry import shapes_of
+from urbankg.kg.frames import matrix_edges
 from urbankg.kg.graph import EdgeName, Graph
 from urbankg.kg.rasters.raster import Raster
 from urbankg.kg.rasters.sampling import zonal_means
@@ -14,11 +15,6 @@ def summary_edges(graph: Graph, region_set: str, layer: str) -> dict[EdgeName, p
     regions = graph.nodes("Region", ["geometry"], layers=[region_set])
     raster = Raster.read(graph, layer)
     means, covered = zonal_means(raster, shapes_of(regions))
-    region, band = np.nonzero(np.isfinite(means))
-    rows = {
-        "source": regions["id"].gather(region),
-        "target": pl.Series([f"{layer}/{name}" for name in raster.bands]).gather(band),
-        "mean": means[region, band],
-        "covered": covered[region, band].round(4),
-    }
-    return {("Region", "HAS_VALUE", "Band"): pl.DataFrame(rows)}
+    bands, cells = [f"{layer}/{name}" for name in raster.bands], np.nonzero(np.isfinite(means))
+    edges = matrix_edges(regions["id"], bands, means, "mean", cells=cells)
+    return {("Region", "HAS_VALUE", "Band"): edges.with_columns(covered=covered[cells].round(4))}

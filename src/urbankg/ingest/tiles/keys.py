@@ -9,6 +9,7 @@ import shapely
 from urbankg.geometry import areas
 from urbankg.ingest.tiles.grid import tile_lonlat
 from urbankg.options import one_of
+from urbankg.packed_shapes import pack
 
 MAX_ZOOM = 25
 _SIDE = 1 << MAX_ZOOM
@@ -101,6 +102,6 @@ def tile_nodes(keys: pl.Series, layer: str) -> pl.DataFrame:
         south=south,
         east=east,
         north=north,
-        geometry=pl.Series(shapely.to_wkb(boxes).tolist(), dtype=pl.Binary),
+        geometry=pack(boxes),
         area=areas(boxes),
     )

@@ -136,12 +136,8 @@ def serve() -> None:
                     )
                     _send(_packed(answer, limits.answer_megabytes), replies)
             except UrbanKGError as error:
-                _send(
-                    pickle.dumps(
-                        error if isinstance(error, StoreError) else StoreError(str(error))
-                    ),
-                    replies,
-                )
+                failure = error if isinstance(error, StoreError) else StoreError(str(error))
+                _send(pickle.dumps(failure), replies)
 
 
 def _packed(answer: Answer, megabytes: float | None) -> bytes:

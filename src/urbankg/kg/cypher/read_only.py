@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 
 from urbankg.errors import InputError
-from urbankg.kg.cypher.text import Token, error_at, tokens
+from urbankg.kg.cypher.text import Token, code_of, error_at, tokens
 
 MAX_CHARACTERS = 200_000
 MAX_NESTING = 100  # deeper brackets overflow the parsers' stacks
@@ -64,10 +64,7 @@ def reading_statement(cypher: str) -> str:
             f"The query is over {MAX_CHARACTERS:,} characters long. Pass long lists as parameters."
         )
     everything = list(tokens(cypher))
-    code = [token for token in everything if token.kind not in ("space", "comment")]
-    while code and code[-1].text == ";":
-        code.pop()
-    if not code:
+    if not (code := code_of(everything)):
         raise InputError("The query is empty. Try: MATCH (r:Region) RETURN count(r)")
     _check_spelling(code, refusal)
     _check_clauses(code, refusal)

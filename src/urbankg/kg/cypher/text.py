@@ -1,8 +1,9 @@
-"""Reading Cypher as text: its tokens, and pointing at a place in it."""
+"""Reading Cypher as text: its tokens and parameters, and pointing at a place in it."""
 
+import json
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from urbankg.errors import StoreError
 
@@ -41,6 +42,14 @@ class QueryError(StoreError):
 def tokens(cypher: str) -> Iterator[Token]:
     for match in _TOKEN.finditer(cypher):
         yield Token(str(match.lastgroup), match[0], match.start())
+
+
+def code_of(everything: Iterable[Token]) -> list[Token]:
+    """The tokens without blanks, comments and closing semicolons."""
+    code = [token for token in everything if token.kind not in ("space", "comment")]
+    while code and code[-1].text == ";":
+        code.pop()
+    return code
 
 
 def error_at(cypher: str, offset: int, message: str) -> QueryError:
@@ -82,3 +91,15 @@ def placed_by_neo4j(sent: str, message: str) -> QueryError:
 
 def not_set(parameter: str) -> str:
     return f"The parameter ${parameter} is not set. Give it a value."
+
+
+def parameter_value(text: str) -> Any:
+    """A value as users type it: JSON, or else the text itself.
+
+    >>> parameter_value("12"), parameter_value('"12"'), parameter_value("Markt")
+    (12, '12', 'Markt')
+    """
+    try:
+        return json.loads(text)
+    except ValueError, RecursionError:
+        return text

@@ -17,7 +17,7 @@ from urbankg.errors import InputError
 from urbankg.files import PathLike
 from urbankg.progress import stage
 from urbankg.report.maps.palette import plain_colours
-from urbankg.report.plots.figures import save_figure
+from urbankg.report.plots.figures import save_figure, shortened
 
 MOST_TAGS = 500
 FEWEST_TAGS = 4
@@ -97,7 +97,7 @@ def _label(axes: Axes, tags: pl.DataFrame, marked: Sequence[str]) -> None:
     for word, name, x, y in tags["id", "name", "x", "y"].iter_rows():
         style = {"size": 10, "weight": "bold"} if word in marked else {"size": 7}
         text = axes.annotate(
-            name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…",
+            shortened(name, LONGEST_LABEL),
             (x, y),
             (0, 11 if word in marked else 4),
             textcoords="offset points",

@@ -22,7 +22,7 @@ from urbankg.kg.cypher.ladybug.terms import (
     of_dtype,
     stored_as,
 )
-from urbankg.kg.cypher.text import QueryError, Token, error_at, not_set, tokens
+from urbankg.kg.cypher.text import QueryError, Token, code_of, error_at, not_set, tokens
 
 # Ladybug ignores the letter case of variables and reserves more words, so each gets a number.
 VARIABLE_NUMBER = re.compile(r"#\d+")
@@ -41,9 +41,7 @@ class Reader:
         self._given = given
         self._numbers, self._taken = count(), count()
         self.position = 0
-        self._code = [token for token in tokens(cypher) if token.kind not in ("space", "comment")]
-        while self._code and self._code[-1].text == ";":
-            self._code.pop()
+        self._code = code_of(tokens(cypher))
         last = self._code[-1] if self._code else Token("end", "", 0)
         self._end = Token("end", "", last.start + len(last.text))
 
