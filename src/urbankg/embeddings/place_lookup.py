@@ -14,7 +14,7 @@ from urbankg.kg.graph import Graph
 from urbankg.kg.schema import NODES
 from urbankg.kg.views.names import names_at
 
-# Of several things with one name, the first of these labels is meant.
+# Of several objects with one name, the first of these labels is meant.
 _LABELS = ("POI", "Feature", "Stop", "Building", "Parcel", "District", "Road", "Region")
 _ONE_PLACE_METRES = 300  # namesakes this close together are parts of one place
 _LISTED = 8

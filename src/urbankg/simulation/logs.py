@@ -14,7 +14,7 @@ from urbankg.errors import InputError
 from urbankg.ingest.tiles.grid import tile_lonlat
 from urbankg.progress import track
 from urbankg.simulation.browsing import SCREENS, Browser
-from urbankg.simulation.places import Places, is_followed
+from urbankg.simulation.places import Destinations, is_followed
 
 START = datetime(2024, 5, 1, tzinfo=UTC).timestamp()
 SESSIONS_PER_USER = 3
@@ -36,7 +36,7 @@ _TARGET = ["session", "time", "z", "x", "y", "interest"]
 class Simulation:
     """`noise` is the share of targets that have nothing to do with the domain's interests."""
 
-    places: Places
+    places: Destinations
     sessions: int = 1200
     days: int = 7
     noise: float = 1 / 3

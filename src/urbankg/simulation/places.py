@@ -17,7 +17,7 @@ _RIVERS = ("waterway=river", "waterway=canal", "waterway=stream", "natural=coast
 
 
 @dataclass(frozen=True)
-class Places:
+class Destinations:
     """The spots of each planted type, and those that noise goes to: any POI and any road."""
 
     interests: dict[str, list[str]]
@@ -27,7 +27,7 @@ class Places:
     @classmethod
     def of(
         cls, evidence: Evidence, interests: Mapping[str, Sequence[str]] | None, seed: int
-    ) -> Places:
+    ) -> Destinations:
         attractions = read_attractions(evidence)
         known = set(attractions["word_2"])
         interests = interests or _four_domains(evidence, known, seed)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.embeddings.tag_spaces.test_tag_spaces import places, three_quarters
 from urbankg.embeddings.tag_spaces import windows, word2vec
 from urbankg.embeddings.tag_spaces.corpora import NearestCorpus, Sentences
-from urbankg.embeddings.tag_spaces.windows import Examples
+from urbankg.embeddings.tag_spaces.windows import WordContexts
 
 
 @pytest.mark.parametrize("contexts", [[[0], [1], [2]], [[0, -1], [0, 1], [2, 2]]], ids=str)
@@ -17,7 +17,7 @@ def test_scores_converge_to_the_shifted_log_ratio(contexts):
     noise, contexts = np.array([0.5, 0.25, 0.25]), np.array(contexts)
     rows, targets = np.indices((3, 3)).reshape(2, -1).repeat(counts.ravel(), axis=1)
     model = word2vec.Word2Vec(noise, 8, np.random.default_rng(0))
-    model.fit([Examples(contexts[rows], targets)], epochs=20)
+    model.fit([WordContexts(contexts[rows], targets)], epochs=20)
     hidden = np.array([model.inputs.vectors[row[row >= 0]].mean(axis=0) for row in contexts])
     expected = np.log(counts / 10_000 / (word2vec.NEGATIVES * noise))
     np.testing.assert_allclose(hidden @ model.outputs.vectors.T, expected, atol=0.05)

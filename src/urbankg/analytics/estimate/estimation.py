@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from urbankg.analytics.estimate.features import BUILT_AREA, LAND, RegionFeatures
 from urbankg.analytics.estimate.intervals import Intervals, share_held
-from urbankg.analytics.estimate.model import Line, Model
+from urbankg.analytics.estimate.model import BoostedTrees, Line
 from urbankg.analytics.evaluation.folds import spatial_folds
 from urbankg.analytics.evaluation.out_of_fold import cross_predict, training_masks
 from urbankg.errors import InputError
@@ -67,8 +67,8 @@ def estimate(
     region_exposure = land if known.is_count else np.ones(len(land))
     y, built = values / exposure, features.subjects.index(BUILT_AREA)
 
-    def fit(train: np.ndarray) -> Model:
-        return Model.fit(
+    def fit(train: np.ndarray) -> BoostedTrees:
+        return BoostedTrees.fit(
             x[train], y[train], exposure[train], built, is_density=known.is_count, seed=seed
         )
 
@@ -134,7 +134,7 @@ def _bounds(
     land: np.ndarray,
     known: Observations,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A polygon's errors in density stand in for those of its regions, which nobody knows."""
+    """90% intervals. Counts known only by polygon get them from the polygons' errors per area."""
     if known.is_count and known.units != "regions":
         densities = estimates / np.where(land > 0, land, 1)
         low, high = np.multiply(
@@ -171,7 +171,9 @@ def _baselines(
     return {name: estimates * exposure for name, estimates in found.items()}
 
 
-def _reasons(models: list[Model], region_fold: np.ndarray, features: RegionFeatures) -> pl.Series:
+def _reasons(
+    models: list[BoostedTrees], region_fold: np.ndarray, features: RegionFeatures
+) -> pl.Series:
     """The subjects that move each region's estimate most, as in "houses (+); tracks (-)"."""
     subjects, subject = np.unique(features.subjects, return_inverse=True)
     summing = sparse.eye_array(len(subjects), format="csr", dtype=np.float32)[subject]

@@ -35,7 +35,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Model:
+class BoostedTrees:
     """The mean of two boosters, one with best and one with random cuts, whose errors differ.
 
     Trees follow a straight line poorly, so they start from one: through the building area for a
@@ -60,7 +60,7 @@ class Model:
         *,
         is_density: bool,
         seed: int,
-    ) -> Model:
+    ) -> BoostedTrees:
         weights = weights / weights.mean()
         if np.ptp(y) == 0:
             return cls([], Line(float(y[0]), 0), column, is_density=False, scale=1, usual=0)

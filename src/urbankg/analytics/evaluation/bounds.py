@@ -18,7 +18,8 @@ def error_bounds(
 ) -> np.ndarray:
     """An expected error for each region, times the factor that covers 90% of held-out errors.
 
-    The expected error grows with the prediction's own `doubt` and with the region's `novelty`.
+    The expected error grows with `doubt`, the model's own uncertainty, and with `novelty`, how
+    unlike the labelled regions a region is.
     """
     labelled = observed.labelled
     worst = np.abs(observed.shares - shares).max(axis=1)

@@ -55,7 +55,7 @@ def random_folds(labelled: np.ndarray, *, seed: int = 0, count: int = FOLDS) -> 
 def _deal(
     block: np.ndarray, labelled: np.ndarray, seed: int, metres: float, count: int = FOLDS
 ) -> Folds:
-    """Blocks go round the folds, the fullest first, so that every fold gets examples."""
+    """Assign blocks to folds in turn, the most labelled first, so that each fold has examples."""
     sizes = np.bincount(block, labelled)
     count = max(1, min(count, int(np.count_nonzero(sizes))))
     order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), -(sizes**0.5).round()])

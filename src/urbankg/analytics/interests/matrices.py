@@ -21,7 +21,7 @@ class Matrices:
     around: dict[int, Surroundings]  # of the visits
     counts: dict[int, sparse.csr_array]
     vectors: dict[int, np.ndarray]  # of each level's words
-    covers: np.ndarray  # the paper's B
+    covers: np.ndarray  # each session's mean land-cover shares; the paper's matrix B
 
     @classmethod
     def of(

@@ -22,8 +22,8 @@ BATCH_NEIGHBOURS = 1_000_000
 class Surroundings:
     """At one category level: a row for each visit, and a column for each of `words`.
 
-    `counts` are of the k nearest attractions. `attention` shares a visit among those that it may
-    be meant for, by closeness. `on_map` is each word's share of all attractions.
+    `counts` are of the k nearest attractions. `attention` splits a visit among the attractions
+    near it, by a Gaussian kernel. `on_map` is each word's share of all attractions.
     """
 
     words: list[str]

@@ -71,7 +71,7 @@ class ParcelClassifier:
         return found.take(fold == 0)
 
     def cross_validate(self, configuration: paper.Configuration | None, split: str) -> Classified:
-        """Scores are of the samples, and a parcel gets the class of the sample that it is in."""
+        """With `aggregate`, the merged parcels are scored, and their parts get their class."""
         known, sample = self._samples(configuration)
         # The folds depend on where the parcels are, never on their classes.
         folds = (

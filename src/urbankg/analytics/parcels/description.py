@@ -1,4 +1,4 @@
-"""All that the default model knows of a polygon without any label."""
+"""The features of a polygon for the default model. None of them uses a label."""
 
 import numpy as np
 import polars as pl
@@ -28,9 +28,9 @@ _DISTANT = ("within 360 m", "within 1000 m")
 
 
 class Describer:
-    """Describes any rows of a fixed array of WGS84 polygons.
+    """Computes the feature matrix for any rows of a fixed array of WGS84 polygons.
 
-    How they lie among each other counts only if they are all `mapped` outlines.
+    Nesting and adjacency among the polygons are features only if they are real, `mapped` outlines.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Describer:
             self._layout = layout(self._shapes, building_cover(self._shapes, self._buildings))
 
     def describe(self, rows: np.ndarray) -> tuple[np.ndarray, Roles]:
-        """A compact part at a time, since the walls near the polygons take much memory."""
+        """Works on nearby polygons in batches, since the walls around them take much memory."""
         parts = partition(shapely.bounds(self._shapes[rows])[:, :2], _PART)
         described = on_threads(self._describe, [rows[part] for part in parts])
         matrices, roles = zip(*described, strict=True)
@@ -66,7 +66,7 @@ class Describer:
         footprints = self._extractor.plane.to_metres(shapes_of(buildings))
         lines["buildings"] = shapely.boundary(footprints)
         place, others = ({k: v[rows] for k, v in part.items()} for part in self._layout)
-        inside, ring = self._held(shapes)
+        inside, ring = self._amounts(shapes)
         general = describe_polygons(self._extractor, self._degrees[rows], most=_SAMPLE_POINTS)
         measures = [feature.measure for feature in self._extractor.features]
         around, density, form = np.split(
@@ -86,7 +86,7 @@ class Describer:
         matrix = np.hstack([part for _, part in weighted], dtype=np.float32)
         return matrix, Roles(emphasis, is_distant)
 
-    def _held(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _amounts(self, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each channel's amount in each polygon, and its density in a ring around it."""
         grown = shapely.buffer(shapely.simplify(shapes, 3), RING, quad_segs=2)
         points = self._extractor.points.near(shapely.total_bounds(grown).reshape(2, 2), 0)
@@ -96,7 +96,7 @@ class Describer:
         return np.log1p(inside), np.log1p(ring)
 
     def _buildings_near(self, boxes: np.ndarray) -> pl.DataFrame:
-        """Wide ones are always among them: their walls may be far from their middles."""
+        """Buildings centred in a box, and all wide ones, whose walls may reach into it."""
         _, near = points_inside(boxes, self._buildings.select("x", "y").to_numpy())
         wide = np.flatnonzero(self._buildings["span"].to_numpy() > _SPAN)
         return self._buildings[np.union1d(near, wide)]

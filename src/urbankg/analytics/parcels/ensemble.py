@@ -25,9 +25,9 @@ _FLOOR = 1e-3  # no one member may rule a class out
 
 
 class Roles(NamedTuple):
-    """Each feature's weight in distances, and whether it tells of the wider district.
+    """Each feature's weight in the kernel's distances, and whether it is measured far around.
 
-    The networks would tell the few parcels of a rare class apart by their districts.
+    The networks get no distant features: they would memorise where a rare class's parcels lie.
     """
 
     emphasis: np.ndarray
@@ -43,7 +43,7 @@ class Ensemble:
     def __init__(
         self, X: np.ndarray, y: np.ndarray, roles: Roles, *, networks: int, seed: int
     ) -> None:
-        # A city lacks many kinds of thing, and constant columns only cost time.
+        # A city lacks many kinds of object, and constant columns only cost time.
         self._used = np.flatnonzero(np.ptp(X, axis=0) > 0) if np.ptp(X, axis=0).any() else [0]
         self._roles = Roles(*(role[self._used] for role in roles))
         # The constant keeps a tag that hardly ever occurs from being blown up.

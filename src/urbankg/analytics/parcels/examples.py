@@ -20,11 +20,11 @@ _HOW_TO_GET_PARCELS = "Use a larger extract, or add parcels with `urbankg ingest
 
 @dataclass(frozen=True)
 class Examples:
-    """A parcel with shares has its largest class, and on a tie `UNKNOWN`.
+    """Training parcels. One with shares has its largest class, and on a tie `UNKNOWN`.
 
-    `fine` numbers the label set's own classes, and `classes` numbers `names`, which are those
-    same classes or their groups. `merge` sums the former into the latter, and `grouping` the
-    latter into groups.
+    `names` are what is predicted: the label set's classes, or their groups. For each parcel,
+    `classes` is an index into `names`, and `fine` one into the label set's classes. The 0/1 matrix
+    `merge` maps the label set's classes to `names`, and `grouping` maps `names` to `groups`.
     """
 
     name: str

@@ -16,9 +16,9 @@ _LIKENESS = ("area", "compactness", "rectangularity", "elongation", "side length
 
 
 def layout(shapes: np.ndarray, traits: Columns) -> tuple[Columns, Columns]:
-    """A pitch lies in a park beside its twin, and a field shares its edges with other fields.
+    """Two sets of features: how each polygon nests in and adjoins others, and what those are like.
 
-    Returns each polygon's place, and the forms and `traits` of those in, around and next to it.
+    The second has their shape measures and `traits`. A pitch, say, lies in a park beside its twin.
     """
     form = shape_measures(shapes)
     own = np.column_stack([*(form[name] for name in _LIKENESS), *traits.values()])

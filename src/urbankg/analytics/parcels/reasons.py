@@ -105,7 +105,7 @@ def contradictions(traits: Traits, parcels: pl.DataFrame) -> pl.Series:
 
 
 def contents(traits: Traits, classes: pl.Series) -> pl.Series:
-    """For each polygon, up to three things in it that are typical of its class."""
+    """For each polygon, up to three mapped objects in it that are typical of its class."""
     reasons: list[str | None] = [None] * len(classes)
     everywhere = traits.rates(np.ones(len(classes), bool))
     for name in classes.unique():
@@ -117,6 +117,6 @@ def contents(traits: Traits, classes: pl.Series) -> pl.Series:
             if "holds over 10 buildings" in best and "holds buildings" in best:
                 best.remove("holds buildings")
             if best:
-                things = (each.removeprefix("holds ") for each in best[:3])
-                reasons[row] = f"It holds {', '.join(things)}."
+                objects = (each.removeprefix("holds ") for each in best[:3])
+                reasons[row] = f"It holds {', '.join(objects)}."
     return pl.Series(reasons, dtype=pl.String)

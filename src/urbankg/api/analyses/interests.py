@@ -151,13 +151,13 @@ def simulate_logs(
     """
     from urbankg.report.files.tables import check_format, write_table
     from urbankg.simulation.logs import Simulation
-    from urbankg.simulation.places import Places
+    from urbankg.simulation.places import Destinations
 
     check_output(out)
     if truth:
         check_format(truth)
     with kg.reading() as graph:
-        places = Places.of(Evidence(graph, hide_labels=False), interests, seed)
+        places = Destinations.of(Evidence(graph, hide_labels=False), interests, seed)
     with replacing(out) as scratch:
         targets = Simulation(places, sessions, days, noise, seed).write(scratch).to_pandas()
     if truth:

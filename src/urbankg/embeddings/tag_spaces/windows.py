@@ -19,7 +19,7 @@ WORDS_PER_SIDE = 10  # of a wider window, so many evenly spaced words are read
 
 
 @dataclass(frozen=True)
-class Examples:
+class WordContexts:
     """Each row of `contexts` holds the words that predict one of `targets`, padded with -1."""
 
     contexts: np.ndarray
@@ -28,18 +28,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, rows: np.ndarray) -> Examples:
-        return Examples(self.contexts[rows], self.targets[rows])
+    def __getitem__(self, rows: np.ndarray) -> WordContexts:
+        return WordContexts(self.contexts[rows], self.targets[rows])
 
-    def pairs(self) -> Examples:
+    def pairs(self) -> WordContexts:
         """Skip-gram's examples: each context word predicts the target alone."""
         rows, columns = np.nonzero(self.contexts >= 0)
-        return Examples(self.contexts[rows, columns, None], self.targets[rows])
+        return WordContexts(self.contexts[rows, columns, None], self.targets[rows])
 
 
 def sample_examples(
     corpus: Corpus, *, epochs: int, skip_gram: bool, random: np.random.Generator
-) -> list[Examples]:
+) -> list[WordContexts]:
     """Independent samples for several epochs, from one pass over the text."""
     ratio = SUBSAMPLING * corpus.counts.sum() / corpus.counts
     survival = np.minimum(np.sqrt(ratio) + ratio, 1)
@@ -48,7 +48,7 @@ def sample_examples(
     uses = corpus.counts * corpus.uses_per_object() * survival * reads
     # The last entry is for the padding.
     chance = np.append(np.minimum(EXAMPLES_PER_WORD / uses, 1), 0).astype(np.float32)
-    parts: list[list[Examples]] = [[] for _ in range(epochs)]
+    parts: list[list[WordContexts]] = [[] for _ in range(epochs)]
     has_neighbours = False
     for text in corpus.sentences():
         has_neighbours |= bool((text.lengths > 1).any())
@@ -66,14 +66,14 @@ def sample_examples(
     if not has_neighbours:
         raise TooSmallError("no two objects lie near each other", "neighbours")
     return [
-        Examples(np.vstack([e.contexts for e in part]), np.hstack([e.targets for e in part]))
+        WordContexts(np.vstack([e.contexts for e in part]), np.hstack([e.targets for e in part]))
         for part in parts
     ]
 
 
 def windows(
     text: Sentences, window: int, survival: np.ndarray, random: np.random.Generator
-) -> tuple[Examples, np.ndarray]:
+) -> tuple[WordContexts, np.ndarray]:
     """An example for each word that survives subsampling, and the number of its sentence.
 
     As in word2vec, each window's reach is drawn from 1 to `window`, so near words count more.
@@ -93,4 +93,4 @@ def windows(
         for direction, near in enumerate([place - gap, place + gap]):
             inside = (gap <= reach) & (near >= start) & (near < end)
             contexts[inside, direction, step] = tokens[near[inside]]
-    return Examples(contexts.reshape(len(tokens), 2 * side), tokens), sentence
+    return WordContexts(contexts.reshape(len(tokens), 2 * side), tokens), sentence

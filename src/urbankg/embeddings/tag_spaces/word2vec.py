@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from urbankg.embeddings.tag_spaces.corpora import CONTEXT_SMOOTHING, Corpus
-from urbankg.embeddings.tag_spaces.windows import Examples, sample_examples
+from urbankg.embeddings.tag_spaces.windows import WordContexts, sample_examples
 from urbankg.progress import stage
 
 NEGATIVES = 5  # k
@@ -51,7 +51,7 @@ class Word2Vec:
         self._cumulative_noise = np.cumsum(noise) / noise.sum()
         self._random = random
 
-    def fit(self, samples: list[Examples], epochs: int) -> None:
+    def fit(self, samples: list[WordContexts], epochs: int) -> None:
         """Train on the samples in turn, at a rate that falls to zero."""
         with stage("Training word2vec", epochs) as advance:
             for epoch in range(epochs):
@@ -63,7 +63,7 @@ class Word2Vec:
                     self._step(examples[rows], LEARNING_RATE * (1 - done))
                 advance(1)
 
-    def _step(self, batch: Examples, rate: float) -> None:
+    def _step(self, batch: WordContexts, rate: float) -> None:
         # Evenly spaced quantiles estimate the expectation better than independent draws.
         quantiles = (np.arange(NOISE_WORDS) + self._random.random()) / NOISE_WORDS
         noise = np.searchsorted(self._cumulative_noise[:-1], quantiles)

@@ -1,4 +1,4 @@
-"""The ground that a corrected point speaks for."""
+"""The polygon to which a correction applies, when it is given as a point."""
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from urbankg.kg.graph import Graph
 from urbankg.kg.labels import LabelSet
 
 RADIUS_METRES = 60
-MAX_PARCEL_AREA = 30_000  # square metres; a point in a smaller parcel speaks for all of it
+MAX_PARCEL_AREA = 30_000  # square metres; a point in a smaller parcel corrects all of it
 _MIN_AREA = 300  # a smaller piece is a traffic island or a verge, and not what was meant
 _HALF_STREET = 0.5
 
@@ -29,7 +29,7 @@ def areas_around(graph: Graph, points: pl.DataFrame) -> np.ndarray:
     parcels = _parcels(graph, plane)
     streets = plane.to_metres(street_lines(graph))
     parcel_tree, street_tree = shapely.STRtree(parcels), shapely.STRtree(streets)
-    nearest = _nearest_ground(xy)
+    nearest = _voronoi_cells(xy)
     areas = discs.copy()
     for row, own in enumerate(polygon_at(parcels, xy, ordered=True)):
         area = discs[row]
@@ -65,8 +65,7 @@ def _parcels(graph: Graph, plane: Plane) -> np.ndarray:
     return repair(plane.to_metres(shapes_of(labels.parcels[own])))
 
 
-def _nearest_ground(xy: np.ndarray) -> np.ndarray:
-    """The Voronoi cell of each point."""
+def _voronoi_cells(xy: np.ndarray) -> np.ndarray:
     distinct, number = np.unique(xy.round(1), axis=0, return_inverse=True)
     points = shapely.multipoints(distinct)
     frame = shapely.buffer(shapely.envelope(points), 10_000)

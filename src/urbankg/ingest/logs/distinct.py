@@ -9,7 +9,7 @@ import polars as pl
 def once_each[Rows: (pl.Series, pl.DataFrame)](
     values: pl.Series, parse: Callable[[pl.Series], Rows]
 ) -> Rows:
-    """`parse(values)`, for a `parse` that treats each value alone."""
+    """The same as `parse(values)`, but each distinct value is parsed only once."""
     found, codes = _encoded(values.hash())
     example = np.empty(len(found), np.uint32)
     example[codes] = np.arange(len(codes), dtype=np.uint32)

@@ -11,7 +11,7 @@ from urbankg.ingest.tiles.keys import column_of, level_of, row_of
 GAP_MINUTES = 30
 MAX_GAP_MINUTES = 360
 MAX_REQUESTS = 10_000
-# With the longest gap this is under a day, so a day and its two neighbours settle its sessions.
+# With the longest gap this is under a day, so a day's sessions lie in it and its neighbours.
 MAX_SECONDS = 12 * 3600
 RESTLESS_REQUESTS, RESTLESS_PAUSE = 1000, 2
 SWEPT_TILES, SWEPT_SHARE = 500, 0.95  # a 4K screen shows 160 tiles

@@ -12,7 +12,7 @@ from rasterio.windows import Window
 
 from urbankg.errors import InputError
 from urbankg.ingest.extent import Extent
-from urbankg.ingest.rasters.content import Notes, guess_content, name_bands, true_encoding
+from urbankg.ingest.rasters.content import Metadata, guess_content, name_bands, true_encoding
 from urbankg.ingest.rasters.files import RasterFile, cell_boxes, opened
 from urbankg.kg.rasters.grid import TILE, Grid, TileKey, tiles_of_boxes
 from urbankg.kg.rasters.raster import Content, Encoding, Raster
@@ -36,12 +36,12 @@ def clip(
     finest: float = FINEST_METRES,
 ) -> Raster:
     """The mosaic on its first file's grid. Where files overlap, the first with data counts."""
-    first, notes = files[0], Notes.of(files[0])
+    first, metadata = files[0], Metadata.of(files[0])
     if content in (Content.HEIGHTS, Content.CLASSES) and len(first.indexes) > 1:
         raise InputError(f"{first.origin} has {len(first.indexes)} bands, and {content} need one.")
     sample = _sample(first, extent)
     encoding = true_encoding(first.encoding, sample)
-    content = content or guess_content(first, notes, encoding.decode(sample[..., None])[..., 0])
+    content = content or guess_content(first, metadata, encoding.decode(sample[..., None])[..., 0])
     cells = [extent.cells[file.meets(extent)] for file in files]
     centre = np.median(extent.points, axis=0)
     grid = _coarse_enough(first, np.unique(np.vstack(cells), axis=0), centre, finest)
@@ -57,7 +57,7 @@ def clip(
         raise InputError(f"{first.origin} has only no-data over the graph's area. Check the file.")
     on_threads(lambda key: raster.put_tile(key, *tiles[key]), tiles)
     raster.tiles = dict(sorted(raster.tiles.items()))
-    name_bands(raster, notes, first.origin)
+    name_bands(raster, metadata, first.origin)
     return raster
 
 

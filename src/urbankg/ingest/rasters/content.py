@@ -34,7 +34,7 @@ _INDICES = {"NDVI": ("nir", "red"), "NDWI": ("green", "nir"), "NDBI": ("swir16",
 
 
 @dataclass(frozen=True)
-class Notes:
+class Metadata:
     """What a file says about itself."""
 
     bands: list[str]
@@ -43,7 +43,7 @@ class Notes:
     words: str  # its name, its bands' names and its title, in lower case
 
     @classmethod
-    def of(cls, file: RasterFile) -> Notes:
+    def of(cls, file: RasterFile) -> Metadata:
         with opened(file.address, file.driver, file.origin) as dataset:
             colours = ["" if each.name in _NO_COLOUR else each.name for each in dataset.colorinterp]
             bands = [dataset.descriptions[n - 1] or colours[n - 1] for n in file.indexes]
@@ -63,13 +63,13 @@ def true_encoding(stated: Encoding, sample: np.ndarray) -> Encoding:
     return stated
 
 
-def guess_content(file: RasterFile, notes: Notes, sample: np.ndarray) -> Content:
+def guess_content(file: RasterFile, metadata: Metadata, sample: np.ndarray) -> Content:
     """`sample` holds rows of the first band's decoded cells."""
     if len(file.indexes) > 1:
         return Content.VALUES
-    if file.driver == "SRTMHGT" or _HEIGHT_WORDS.search(notes.words):
+    if file.driver == "SRTMHGT" or _HEIGHT_WORDS.search(metadata.words):
         return Content.HEIGHTS
-    if "CLASSES" in notes.tags or "worldcover" in notes.words:
+    if "CLASSES" in metadata.tags or "worldcover" in metadata.words:
         return Content.CLASSES
     pairs = np.column_stack([sample[:, :-1].ravel(), sample[:, 1:].ravel()])
     cell, beside = pairs[np.isfinite(pairs).all(axis=1)].T
@@ -81,7 +81,7 @@ def guess_content(file: RasterFile, notes: Notes, sample: np.ndarray) -> Content
     # Terrain changes little from cell to cell. Percentages and densities jump, or sit at zero.
     is_smooth = np.mean(np.square(cell - beside)) < 0.02 * cell.var() and np.mean(cell == 0) < 0.5
     is_terrain = is_smooth and low > -450 and high < 8900 and high - low > 30
-    in_metres = notes.unit in ("m", "metre", "meter", "metres", "meters")
+    in_metres = metadata.unit in ("m", "metre", "meter", "metres", "meters")
     is_heights = in_metres or (is_terrain and np.dtype(file.encoding.dtype).itemsize > 1)
     return Content.HEIGHTS if is_heights else Content.VALUES
 
@@ -98,19 +98,19 @@ def _forms_patches(cell: np.ndarray, beside: np.ndarray) -> bool:
     return bool(np.median(repeats) > 0.4) and not is_ramp
 
 
-def name_bands(raster: Raster, notes: Notes, origin: str) -> None:
+def name_bands(raster: Raster, metadata: Metadata, origin: str) -> None:
     """Fill in `bands`, with the `codes` or `ratios` behind them, once the tiles are read."""
     if raster.content == Content.HEIGHTS:
         raster.bands = ["height", "slope", "relief"]
     elif raster.content == Content.CLASSES:
         raster.codes = _codes(raster, origin)
-        legend = _legend(notes)
+        legend = _legend(metadata)
         raster.bands = _distinct([legend.get(code, f"{code:.10g}") for code in raster.codes])
     else:
-        single = len(notes.bands) == 1
+        single = len(metadata.bands) == 1
         stated = [
             name or ("value" if single else f"band {number}")
-            for number, name in enumerate(notes.bands, 1)
+            for number, name in enumerate(metadata.bands, 1)
         ]
         colours = _colours(stated)
         indices = {name: pair for name, pair in _INDICES.items() if set(pair) <= set(colours)}
@@ -130,11 +130,11 @@ def _codes(raster: Raster, origin: str) -> list[float]:
     return codes.tolist()
 
 
-def _legend(notes: Notes) -> dict[Any, str]:
+def _legend(metadata: Metadata) -> dict[Any, str]:
     """Our own landuse.tif lists its classes, and WorldCover's are known."""
     with suppress(LookupError, TypeError, ValueError, RecursionError):
-        return dict(enumerate(map(str, json.loads(notes.tags["CLASSES"])), 1))
-    return _WORLDCOVER if "worldcover" in notes.words else {}
+        return dict(enumerate(map(str, json.loads(metadata.tags["CLASSES"])), 1))
+    return _WORLDCOVER if "worldcover" in metadata.words else {}
 
 
 def _colours(bands: list[str]) -> list[str]:
