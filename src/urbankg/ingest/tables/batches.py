@@ -60,10 +60,19 @@ class Batches:
 
 def grouped(rows: Rows, key: str, staging: Staging) -> Iterator[pl.DataFrame]:
     """Batches that keep the rows of each key together, and in their order."""
-    groups: list[list[Rows]] = [[] for _ in range(rows.size // BATCH_BYTES + 1)]
-    if len(groups) == 1:
+    if rows.size <= BATCH_BYTES:
         yield rows.collect()
         return
+    keys = rows.map(lambda part: part.select(pl.col(key).hash()))
+    hashes = Rows.concat(map(staging.keep, keys.batches(BATCH_BYTES)))
+    if all(batch.n_unique() == batch.height for batch in _shuffled(hashes, key, staging)):
+        yield from rows.batches(BATCH_BYTES)
+    else:
+        yield from _shuffled(rows, key, staging)
+
+
+def _shuffled(rows: Rows, key: str, staging: Staging) -> Iterator[pl.DataFrame]:
+    groups: list[list[Rows]] = [[] for _ in range(rows.size // BATCH_BYTES + 1)]
     for batch in rows.batches(BATCH_BYTES):
         for (number,), own in batch.group_by(pl.col(key).hash().alias("group") % len(groups)):
             groups[number].append(staging.keep(own))

@@ -32,6 +32,7 @@ class TextFile:
     origin: str
     encoding: str
     guess: str | None = None
+    is_valid_utf8: bool = False  # known to be, so that it needs no decoding
 
     @classmethod
     def at(cls, path: Path, origin: str, encoding: str | None) -> TextFile:
@@ -41,18 +42,22 @@ class TextFile:
                 # Without a mark, Python's decoders of a stream assume no order of bytes.
                 is_unmarked = name in ("utf-16", "utf-32") and not file.read(4).startswith(_MARKS)
             return cls(path, origin, f"{name}-le" if is_unmarked else encoding)
-        block = _telling_block(path)
+        block, is_valid = _telling_block(path)
         guessed = guess_encoding(block, origin)
         words = "" if guessed.startswith("utf") else decode(block, origin, guessed)
-        return cls(path, origin, guessed, describe_guess(guessed, words))
+        return cls(
+            path, origin, guessed, describe_guess(guessed, words), is_valid and guessed == "utf_8"
+        )
 
     def __iter__(self) -> Iterator[bytes]:
         """Blocks of whole lines in UTF-8, without a byte-order mark."""
         rest, mark = b"", codecs.BOM_UTF8
         with self.path.open("rb") as file, _explained(self.origin):
-            raw = iter(lambda: file.read(BLOCK_BYTES), b"")
-            for text in codecs.iterdecode(raw, self.encoding):
-                data, mark = (rest + text.encode()).removeprefix(mark), b""
+            raw: Iterator[bytes] = iter(lambda: file.read(BLOCK_BYTES), b"")
+            if not self.is_valid_utf8:
+                raw = map(str.encode, codecs.iterdecode(raw, self.encoding))
+            for block in raw:
+                data, mark = (rest + block).removeprefix(mark), b""
                 end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
                 rest = data[end:]
                 if end:
@@ -72,19 +77,22 @@ class TextFile:
             return text.encode().removeprefix(codecs.BOM_UTF8)
 
 
-def _telling_block(path: Path) -> bytes:
-    """The first that is not UTF-8, as a code page may show only late in a file; else the start."""
+def _telling_block(path: Path) -> tuple[bytes, bool]:
+    """The block to guess from, and whether the whole file is UTF-8.
+
+    A code page may show only late in a file, so that is the first block that is not UTF-8.
+    """
     first = b""
     with path.open("rb") as file:
         while block := file.read(_GUESS_BYTES) + file.readline(MAX_LINE_BYTES):
             if b"\0" in block and not first and block.count(b"\0") >= block.count(b"\n"):
-                return block + file.read(-len(block) % 4)  # whole units of UTF-16 or UTF-32
+                return block + file.read(-len(block) % 4), False  # whole units of UTF-16 or UTF-32
             first = first or block
             try:
                 block.decode()
             except UnicodeDecodeError:
-                return block
-    return first
+                return block, False
+    return first, True
 
 
 def guess_encoding(data: bytes, origin: str) -> str:
