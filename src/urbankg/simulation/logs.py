@@ -14,7 +14,7 @@ from urbankg.errors import InputError
 from urbankg.ingest.tiles.grid import tile_lonlat
 from urbankg.progress import track
 from urbankg.simulation.browsing import SCREENS, Browser
-from urbankg.simulation.places import Destinations, is_followed
+from urbankg.simulation.places import RIVERS, Destinations
 
 START = datetime(2024, 5, 1, tzinfo=UTC).timestamp()
 SESSIONS_PER_USER = 3
@@ -104,7 +104,7 @@ class Simulation:
             word = None if is_noise else chance.choice(self.places.interests[domain])
             spots = self.places.spots[word] if word else chance.choice(self.places.anywhere)
             further = spots[:0]
-            if word and word == last and is_followed(word):
+            if word in RIVERS and word == last:
                 tiles_away = np.abs(spots - browser.centre) * 2**browser.zoom
                 further = spots[(tiles_away > 3) & (tiles_away < 7)]
             target = complex(chance.choice(further if len(further) else spots))

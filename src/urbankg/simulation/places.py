@@ -13,7 +13,8 @@ from urbankg.ingest.tiles.grid import tile_position
 from urbankg.kg.evidence import Evidence
 
 LEAST_PLACES = 8  # of a type that is planted by default
-_RIVERS = ("waterway=river", "waterway=canal", "waterway=stream", "natural=coastline")
+# Users pan along these, in place of jumping to the next target.
+RIVERS = ("waterway=river", "waterway=canal", "waterway=stream", "natural=coastline")
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,6 @@ class Destinations:
         )
 
 
-def is_followed(word: str) -> bool:
-    return word in _RIVERS
-
-
 def _four_domains(evidence: Evidence, known: set[str], seed: int) -> dict[str, list[str]]:
     """One follows a river, and two share a type. Types are drawn among the kinds of named POI."""
     named = evidence.places("POI", ["name"]).join(evidence.words(), on="id")
@@ -62,7 +59,7 @@ def _four_domains(evidence: Evidence, known: set[str], seed: int) -> dict[str, l
         )
     shared, first, second, third, spare = random.Random(seed).sample(sorted(usual["word"]), 5)
     return {
-        "river.example": [next((word for word in _RIVERS if word in known), spare)],
+        "river.example": [next((word for word in RIVERS if word in known), spare)],
         "one.example": [first, shared],
         "two.example": [second, shared],
         "three.example": [third],

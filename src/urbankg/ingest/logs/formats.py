@@ -104,7 +104,8 @@ def _by_format(text: str, start: str | None = None) -> Splitter:
         if b"\\" in block:
             block = block.replace(b"\\\\", b"%5C").replace(b'\\"', b"%22").replace(b"\\/", b"/")
         pieces = _columns(block, '"', width)
-        pieces = pieces if pieces[:, 0].null_count() == 0 else _without_blanks(pieces)
+        if pieces[:, 0].has_nulls():  # blank lines
+            pieces = pieces.filter(pl.any_horizontal(pl.all().is_not_null()))
         parts = [read(pieces[:, place]) for place, read in used.items()]
         fields = pl.DataFrame([column for part in parts for column in part])
         is_cut = [pieces[:, at].is_not_null() & pieces[:, at + 1].is_null() for at in closed]
@@ -188,10 +189,6 @@ def _split_json(block: bytes, keys: dict[str, str]) -> pl.DataFrame:
 
 def _lines(block: bytes) -> pl.Series:
     return _columns(block, "\0", 1).to_series().drop_nulls()
-
-
-def _without_blanks(pieces: pl.DataFrame) -> pl.DataFrame:
-    return pieces.filter(pl.any_horizontal(pl.all().is_not_null()))
 
 
 def _columns(block: bytes, separator: str, number: int) -> pl.DataFrame:

@@ -66,9 +66,8 @@ def _at_peaks(views: pl.DataFrame) -> pl.DataFrame:
     on_the_way = _col("zooms_in").last().over("run")
     leaving = _col("zoomed_out").first().over("run")
     stopped = (_col("look") >= _col("stop")).fill_null(False)
-    longest = _col("look").fill_null(_col("stop")) == _col("look").fill_null(
-        _col("stop")
-    ).max().over("run")
+    look = _col("look").fill_null(_col("stop"))
+    longest = look == look.max().over("run")
     usual = z.filter(~_col("on_the_way") & ~_col("leaving")).median().over("session")
     is_close = z >= usual - 1
     peaks = views.with_columns(on_the_way=on_the_way, leaving=leaving).filter(
@@ -76,4 +75,4 @@ def _at_peaks(views: pl.DataFrame) -> pl.DataFrame:
         .then(stopped & is_close & ~_col("zooms_in"))
         .otherwise(stopped | longest | is_last)
     )
-    return peaks.with_columns(_col("look").fill_null(_col("stop")).clip(1))
+    return peaks.with_columns(look.clip(1))

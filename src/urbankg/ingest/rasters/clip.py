@@ -15,7 +15,7 @@ from urbankg.ingest.extent import Extent
 from urbankg.ingest.rasters.content import Metadata, guess_content, name_bands, true_encoding
 from urbankg.ingest.rasters.files import RasterFile, cell_boxes, opened
 from urbankg.kg.rasters.grid import TILE, Grid, TileKey, tiles_of_boxes
-from urbankg.kg.rasters.raster import Content, Encoding, Raster
+from urbankg.kg.rasters.raster import Content, Encoding, Raster, Tile
 from urbankg.progress import stage
 from urbankg.workers import on_threads
 
@@ -24,8 +24,6 @@ FINEST_METRES = 10
 MAX_BYTES = 128 << 20
 MAX_CELLS = 32 << 20
 _SAMPLED_WINDOWS = 4
-
-Tile = tuple[np.ndarray, np.ndarray]  # cells with bands along the last axis, and which have data
 
 
 def clip(

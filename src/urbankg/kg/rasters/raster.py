@@ -3,7 +3,6 @@
 from compression import zstd
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ RELIEF_METRES = 250  # relief is the range of heights within this distance
 ALPHAEARTH_STEPS = 127.5
 _QUICKEST = -1  # Zstandard's level; higher ones take as long as reading the file, and gain little
 _LARGEST = 1e30  # floats beyond it are no-data markers that a file failed to declare
+
+Tile = tuple[np.ndarray, np.ndarray]  # cells with bands along the last axis, and which have data
 
 
 class Content(StrEnum):
@@ -66,6 +67,7 @@ class Raster:
     codes: list[float] = field(default_factory=list)
     ratios: list[list[int]] = field(default_factory=list)
     tiles: dict[TileKey, bytes] = field(default_factory=dict, repr=False)
+    _unpacked: dict[TileKey, Tile] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def read(cls, graph: Graph, layer: str) -> Raster:
@@ -95,7 +97,7 @@ class Raster:
         self.tiles[key] = zstd.compress(data, _QUICKEST)
         self._unpacked[key] = cells, valid
 
-    def tile(self, key: TileKey) -> tuple[np.ndarray, np.ndarray]:
+    def tile(self, key: TileKey) -> Tile:
         """The cells as the file stores them, and which of them have data."""
         if key not in self._unpacked:
             dtype, mask = np.dtype(self.encoding.dtype), TILE * TILE // 8
@@ -105,10 +107,6 @@ class Raster:
             cells = np.frombuffer(data, dtype, offset=mask).reshape(-1, TILE, TILE)
             self._unpacked[key] = np.moveaxis(cells, 0, 2), valid.view(bool)
         return self._unpacked[key]
-
-    @cached_property
-    def _unpacked(self) -> dict[TileKey, tuple[np.ndarray, np.ndarray]]:
-        return {}
 
     def reach(self, metres: float) -> tuple[int, int]:
         """A distance as a number of rows and of columns."""
