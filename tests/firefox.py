@@ -1,4 +1,7 @@
-"""Headless Firefox over WebDriver BiDi. Playwright drives only its own, patched builds."""
+"""Headless Firefox over WebDriver BiDi.
+
+Playwright starts a stock Firefox, but then fails on a command that this Firefox lacks.
+"""
 
 import base64
 import io
