@@ -16,7 +16,7 @@ demo:
 	@echo 'To get the urbankg command in this shell: . "$(BIN)/activate"'
 
 test: setup
-	$(ONE_THREAD) "$(BIN)/python" -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
+	$(ONE_THREAD) PYTHONDONTWRITEBYTECODE= "$(BIN)/python" -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: setup
 	"$(BIN)/ruff" check . scripts/neo4j

@@ -1,12 +1,11 @@
 """A made-up town with the names that trip a search, built once for the tests of the pages."""
 
-import shutil
-
 import pandas as pd
 import pytest
 import shapely
 
 from tests.browser import chromium
+from tests.support import built_once
 from tests.towns import Town, square
 from urbankg import KnowledgeGraph
 
@@ -68,20 +67,16 @@ def build(kg, folder):
 
 @pytest.fixture(scope="session")
 def _aldertal_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("aldertal")
-    return build(KnowledgeGraph(folder / "graph"), folder).db
+    folder = built_once(
+        tmp_path_factory, "aldertal", lambda it: build(KnowledgeGraph(it / "graph"), it)
+    )
+    return folder / "graph"
 
 
 @pytest.fixture
-def town(request, _aldertal_folder, tmp_path):
+def town(copy_of, _aldertal_folder):
     """Aldertal with its land use predicted, free to change; on each store with `db`."""
-    db = request.getfixturevalue("db") if "db" in request.fixturenames else tmp_path / "graph"
-    if "://" not in str(db):
-        return KnowledgeGraph(shutil.copytree(_aldertal_folder, db))
-    KnowledgeGraph(_aldertal_folder).export(tmp_path / "export")
-    kg = KnowledgeGraph(db)
-    kg.import_graph(tmp_path / "export")
-    return kg
+    return copy_of(_aldertal_folder)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from tests.support import SHARED, helsinki_extract
+from tests.support import SHARED, built_once, helsinki_extract
 from urbankg import KnowledgeGraph
 
 pytest_plugins = ["tests.aldertal", "tests.neo4j_server"]
@@ -13,6 +13,18 @@ gc.set_threshold(100_000)  # with torch loaded, each full collection is slow
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The first worker gets the first tests, so that it alone has to start and warm up Neo4j."""
+    items.sort(key=lambda item: not _uses_neo4j(item))
+    gc.freeze()  # the collector need not look at all that was imported
+
+
+def _uses_neo4j(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("db") == "neo4j" or "neo4j_server" in item.fixturenames
 
 
 @pytest.fixture(autouse=True)
@@ -47,27 +59,40 @@ def kg(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def _helsinki_folder(tmp_path_factory):
-    graph = KnowledgeGraph(tmp_path_factory.mktemp("helsinki") / "graph")
-    with graph.transaction():
-        graph.ingest_osm(helsinki_extract())
-        graph.regions("h3:10")
-    return graph.db
+    def build(folder):
+        graph = KnowledgeGraph(folder / "graph")
+        with graph.transaction():
+            graph.ingest_osm(helsinki_extract())
+            graph.regions("h3:10")
+
+    return built_once(tmp_path_factory, "helsinki", build) / "graph"
 
 
 @pytest.fixture
-def helsinki(request, _helsinki_folder, tmp_path):
+def copy_of(request, tmp_path, tmp_path_factory):
+    """Copies the graph of a folder from `built_once`; to each store if the test uses `db`."""
+
+    def copy(source, name="graph"):
+        db = request.getfixturevalue("db") if "db" in request.fixturenames else tmp_path / name
+        if "://" not in str(db):
+            return KnowledgeGraph(shutil.copytree(source, db))
+        export = f"{source.parent.name}-export"
+        graph = KnowledgeGraph(db)
+        graph.import_graph(built_once(tmp_path_factory, export, KnowledgeGraph(source).export))
+        return graph
+
+    return copy
+
+
+@pytest.fixture
+def helsinki(copy_of, _helsinki_folder):
     """A graph of central Helsinki with H3 regions, free to change; on each store with `db`."""
-    if "db" not in request.fixturenames:
-        return KnowledgeGraph(shutil.copytree(_helsinki_folder, tmp_path / "helsinki"))
-    KnowledgeGraph(_helsinki_folder).export(tmp_path / "helsinki-export")
-    graph = KnowledgeGraph(request.getfixturevalue("db"))
-    graph.import_graph(tmp_path / "helsinki-export")
-    return graph
+    return copy_of(_helsinki_folder, "helsinki")
 
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's output folder. Copy it before changing anything."""
-    folder = tmp_path_factory.mktemp("demo")
-    KnowledgeGraph(folder / "graph").demo(out=folder)
-    return folder
+    return built_once(
+        tmp_path_factory, "demo", lambda it: KnowledgeGraph(it / "graph").demo(out=it)
+    )

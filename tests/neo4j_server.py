@@ -16,6 +16,12 @@ import pytest
 from tests.support import ROOT
 
 SCRIPT = ROOT / "scripts" / "neo4j"
+# A short life gains nothing from the optimising compiler, which doubles the start, nor from
+# verifying classes, nor from collecting garbage each time that more of them have been loaded.
+QUICK_START = (
+    "-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote "
+    "-XX:MetaspaceSize=400m -XX:ParallelGCThreads=1"
+)
 
 
 class ThrowAwayServer:
@@ -27,8 +33,7 @@ class ThrowAwayServer:
     def script(self, *arguments, **variables):
         """Run scripts/neo4j on this server's folder."""
         ours = {"NEO4J_BOLT_PORT": "0", "NEO4J_HTTP_PORT": "0", "NEO4J_HEAP": self._heap}
-        # A short life gains nothing from the optimising compiler, which doubles the start.
-        ours["JDK_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1"
+        ours["JDK_JAVA_OPTIONS"] = f"{QUICK_START} -Xms{self._heap}"
         return subprocess.run(
             [sys.executable, SCRIPT, *arguments, self.folder],
             env=os.environ | ours | {"NEO4J_PASSWORD": self.password} | variables,

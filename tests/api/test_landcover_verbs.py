@@ -1,12 +1,11 @@
 import json
-import shutil
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import urbankg
+from tests.support import built_once, urbankg
 from tests.villages import degrees, simulate, write_osm
 from urbankg import KnowledgeGraph
 from urbankg.analytics.landcover import models
@@ -38,18 +37,15 @@ def classes_at(cover, villages):
     return places.sjoin(cover).sort_index()["predicted"].tolist()
 
 
-@pytest.fixture(scope="module")
-def _mapped_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("villages")
-    kg = load(KnowledgeGraph(folder / "graph"), folder, simulate(36))
-    kg.landcover(model="svm", n_topics=3)
-    return kg.db
-
-
 @pytest.fixture
-def mapped(_mapped_folder, tmp_path):
+def mapped(_small_models, copy_of, tmp_path_factory):
     """Villages that are residential, forest and farmland in turn, with a land-cover map."""
-    return KnowledgeGraph(shutil.copytree(_mapped_folder, tmp_path / "graph"))
+
+    def build(folder):
+        kg = load(KnowledgeGraph(folder / "graph"), folder, simulate(36))
+        kg.landcover(model="svm", n_topics=3)
+
+    return copy_of(built_once(tmp_path_factory, "land-cover", build) / "graph")
 
 
 def test_unlabelled_villages_get_their_cover_beside_the_active_regions(db, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import urbankg
+from tests.support import built_once, urbankg
 from tests.villages import FARM, SHOPS, TRAIL, simulate, write_osm
 from urbankg import KnowledgeGraph
 from urbankg.errors import InputError
@@ -20,8 +20,11 @@ def load(kg, folder, villages):
 
 
 @pytest.fixture
-def villages(kg, tmp_path):
-    return load(kg, tmp_path, simulate(36))
+def villages(copy_of, tmp_path_factory):
+    def build(folder):
+        load(KnowledgeGraph(folder / "graph"), folder, simulate(36))
+
+    return copy_of(built_once(tmp_path_factory, "villages", build) / "graph")
 
 
 def test_planted_kinds_of_place_come_back_as_topics_in_the_graph(db, tmp_path):

@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.dask_cluster import dask_cluster
-from tests.faults.warm import Command
 from tests.kg.sample import assert_same, contents
 from tests.support import helsinki_extract
+from tests.warm import Command
 from urbankg import KnowledgeGraph, cluster
 from urbankg.analytics.features import extractor
 from urbankg.analytics.landuse.fine_map import faces, pieces

@@ -9,10 +9,10 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from tests.faults.warm import Command
 from tests.kg.sample import contents
 from tests.support import helsinki_extract
 from tests.towns import market_town
+from tests.warm import Command
 from urbankg.errors import StoreError
 from urbankg.kg.schema import NODES
 

@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from tests.faults.warm import Command
 from tests.kg.sample import assert_same, contents
 from tests.support import helsinki_extract
 from tests.towns import Town, market_town
+from tests.warm import Command
 
 CAPS = {"AS": 6 << 30, "CPU": 20, "FSIZE": 400 << 20}  # most of that memory is only reserved
 SPACES = b" " * (16 << 20)

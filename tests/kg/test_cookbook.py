@@ -1,5 +1,6 @@
 import re
 import shutil
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -10,17 +11,16 @@ import pytest
 import shapely
 
 from tests.feeds import FILES, write_feed
-from tests.support import ROOT
+from tests.support import ROOT, built_once
 from urbankg import KnowledgeGraph
 from urbankg.api.evidence import ingest_transit
 from urbankg.kg.cookbook import questions
 from urbankg.kg.layers import Kind, Layer
 
 
-@pytest.fixture(scope="module")
-def city(_helsinki_folder, tmp_path_factory):
+def build(helsinki, folder):
     """With two nested districts, a second region set, a made-up feed and simulated predictions."""
-    kg = KnowledgeGraph(shutil.copytree(_helsinki_folder, tmp_path_factory.mktemp("city") / "g"))
+    kg = KnowledgeGraph(shutil.copytree(helsinki, folder / "graph"))
     outlines = [shapely.box(24, 60, 26, 61), shapely.box(24.5, 60.1, 24.944, 60.5)]
     districts = gpd.GeoDataFrame({"name": ["All", "West"]}, geometry=outlines, crs=4326)
     with kg.transaction() as graph:
@@ -47,7 +47,12 @@ def city(_helsinki_folder, tmp_path_factory):
                 ("Region", "HAS_PREDICTION", "Prediction"): regions.with_columns(target="source"),
             },
         )
-    return kg
+
+
+@pytest.fixture(scope="module")
+def city(_helsinki_folder, tmp_path_factory):
+    folder = built_once(tmp_path_factory, "cookbook", partial(build, _helsinki_folder))
+    return KnowledgeGraph(folder / "graph")
 
 
 def answer(kg, beginning):

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from tests.kg.sample import assert_same, commit_places, contents
+from tests.support import built_once
 from tests.towns import market_town
 from urbankg import InputError, KnowledgeGraph, StoreError
 from urbankg.kg.layers import Kind, Layer
@@ -14,9 +15,7 @@ ONE_REGION = (
 )
 
 
-@pytest.fixture(scope="module")
-def town_export(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("town")
+def build(folder):
     market_town().write(folder / "town.osm")
     kg = KnowledgeGraph(folder / "graph")
     with kg.transaction():
@@ -34,15 +33,11 @@ def town_export(tmp_path_factory):
                     ("Region", "HAS_TOPIC", "Topic"): ids.select(source="id", target=pl.lit(name))
                 },
             )
-    kg.export(folder / "export")
-    return folder / "export"
 
 
 @pytest.fixture
-def town(db, town_export):
-    kg = KnowledgeGraph(db)
-    kg.import_graph(town_export)
-    return kg
+def town(db, copy_of, tmp_path_factory):
+    return copy_of(built_once(tmp_path_factory, "town-to-edit", build) / "graph")
 
 
 def results(kg):
@@ -93,10 +88,11 @@ def test_an_edit_that_would_break_the_graph_changes_nothing(town):
     assert_same(contents(town), before)
 
 
-def test_deleting_everything_leaves_a_graph_that_loads_again(town, town_export):
+def test_deleting_everything_leaves_a_graph_that_loads_again(town, tmp_path):
+    town.export(tmp_path / "export")
     town.query("MATCH (n) DETACH DELETE n", write=True)
     assert (town.info()["layers"], town.info()["nodes"]) == ([], {})
-    town.import_graph(town_export)
+    town.import_graph(tmp_path / "export")
     assert results(town) == RESULTS
 
 

@@ -26,6 +26,7 @@ from urbankg.analytics.landuse.model_file import Model
 from urbankg.analytics.landuse.spots import training
 from urbankg.analytics.landuse.study_area import StudyArea
 from urbankg.embeddings.triples import read_triples
+from urbankg.kg.frames import to_geoframe
 from urbankg.kg.labels import Observed
 
 
@@ -34,9 +35,15 @@ def _short_training(monkeypatch):
     monkeypatch.setattr(training, "STEPS", 60)
 
 
+def regions_of(kg):
+    """Read, since cutting them again would link every place again."""
+    with kg.reading() as graph:
+        return to_geoframe(graph.nodes("Region", ["key", "geometry"]))
+
+
 def label_regions(kg, classes):
     """Make the regions themselves the labels; None leaves one unlabelled."""
-    regions = kg.regions("h3:10")
+    regions = regions_of(kg)
     names = np.array([classes(n) for n in range(len(regions))], dtype=object)
     regions = regions.iloc[np.argsort(regions.bounds["miny"].to_numpy())]
     kg.ingest_landuse(regions.assign(**{"class": names}).dropna(subset="class"), name="own")
@@ -123,7 +130,7 @@ def test_held_out_labels_cannot_change_held_out_predictions(helsinki, model, fea
             task = StudyArea(graph)
             return out_of_fold(task, model, features), task.folds.fold == 0
 
-    regions = helsinki.regions("h3:10").sort_index()
+    regions = regions_of(helsinki).sort_index()
     # A little smaller than the regions, so that no label reaches into a neighbour.
     labels = gpd.GeoDataFrame(geometry=shapely.buffer(regions.geometry.array, -1e-6), crs=4326)
     labels["class"] = np.where(regions.bounds["minx"] > regions.bounds["minx"].median(), "a", "b")
@@ -169,7 +176,7 @@ def test_a_class_seen_once_and_labels_in_one_corner_give_sound_shares(helsinki):
 
 
 def test_regions_beyond_the_data_get_shares_but_no_class(helsinki):
-    near = helsinki.regions("h3:10")
+    near = regions_of(helsinki)
     far = near.head(5).translate(0.2, 0).to_frame("geometry").set_axis(list("abcde"))
     shapes = [*near.geometry, *far.geometry]
     helsinki.regions(gpd.GeoDataFrame({"id": [*near.index, *far.index]}, geometry=shapes, crs=4326))
@@ -196,7 +203,7 @@ def test_labels_that_cannot_teach_are_refused_with_the_cause(helsinki, classes, 
 
 
 def test_labelled_points_teach_too(helsinki):
-    regions = helsinki.regions("h3:10")
+    regions = regions_of(helsinki)
     points = regions.representative_point().to_frame("geometry").reset_index(drop=True)
     points["class"] = np.where(points.geometry.y > points.geometry.y.median(), "north", "south")
     helsinki.ingest_landuse(points, name="survey")
@@ -234,8 +241,9 @@ def poi_city(kg, helsinki):
         "MATCH (p:POI)-[h:HAS_TAG]->(t:Tag) WHERE h.rank = 0 "
         "RETURN p.name AS name, p.lon AS lon, p.lat AS lat, t.id AS category"
     )
-    kg.ingest_pois(pois)
-    kg.regions("h3:10")
+    with kg.transaction():
+        kg.ingest_pois(pois)
+        kg.regions("h3:10")
     return kg
 
 

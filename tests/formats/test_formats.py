@@ -14,7 +14,7 @@ from urbankg import InputError, KnowledgeGraph, StoreError
 from urbankg.analytics.landuse import model_file
 from urbankg.kg.schema import FORMAT_VERSION
 
-SAMPLES = Path(__file__).parent / "formats" / "1"
+SAMPLES = Path(__file__).parent / "1"
 
 
 @pytest.fixture

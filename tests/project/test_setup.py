@@ -2,11 +2,11 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tests.support import ROOT
+
 VERSION = (ROOT / ".python-version").read_text().strip()
 RIGHT_PYTHON = """#!/bin/sh
 case $* in
