@@ -9,12 +9,12 @@ import polars as pl
 import pyproj
 import shapely
 
+from urbankg.boxes import BOX  # noqa: F401
 from urbankg.packed_shapes import Shapes, in_batches, pack
 
 EARTH_RADIUS = 6_371_008.8  # the mean
 SEMI_MAJOR_AXIS = 6_378_137.0
 ECCENTRICITY_SQUARED = 6.69437999014e-3
-BOX = ("west", "south", "east", "north")
 
 
 def wrap(lon: np.ndarray, centre: float | np.ndarray = 0.0) -> np.ndarray:

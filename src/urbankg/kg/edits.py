@@ -43,6 +43,7 @@ def editing(
     columns = _columns_at_stake(cypher)
     records, before = _records(graph), _digests(graph, columns)
     with graph.store.edit(cypher, parameters, timeout=timeout) as answer:
+        graph.fetched.clear()
         kept, after = _records(graph), _digests(graph, columns)
         if any(record != records.get(name) for name, record in kept.items()):
             raise _refusal("Layer nodes describe the graph, and only urbankg's commands write them")

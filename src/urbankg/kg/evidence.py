@@ -3,15 +3,15 @@
 It leaves out every object that supplies a label, and every record that repeats another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
 
+from urbankg.boxes import BOX, Box
 from urbankg.errors import InputError
-from urbankg.geometry import BOX
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 
@@ -33,26 +33,38 @@ class Evidence:
         self.label_set = graph.label_set(labels) if hide_labels else None
 
     def places(
-        self, label: str, columns: Sequence[str] = ("lon", "lat"), *, where: pl.Expr | bool = True
+        self,
+        label: str,
+        columns: Sequence[str] = ("lon", "lat"),
+        *,
+        where: pl.Expr | bool = True,
+        near: Box | None = None,
     ) -> pl.DataFrame:
         """POIs, Buildings, Roads, Lines, Features, Stops, or OSM's Parcels unless they label."""
-        osm = [layer.name for layer in self.graph.of_kind(Kind.OSM)]
-        layers = osm if label == "Parcel" else None
-        rows = self.graph.nodes(label, columns, layers=layers, where=where)
-        if label == "Building" and "levels" in columns and self.graph.of_kind(Kind.BUILDINGS):
-            rows = self._with_levels_of_repeats(rows)
-        return self._visible(rows, "id")
+        layers = self._layers(label)
+        return self.shown(
+            label, self.graph.nodes(label, columns, layers=layers, where=where, near=near)
+        )
 
-    def tags(self, label: str, *, ordered: bool = True) -> pl.DataFrame:
+    def partitions(self, label: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The same places with their `lon` and `lat`, a part of a large area at a time."""
+        wanted = [*dict.fromkeys(["id", "lon", "lat", *columns])]
+        for rows in self.graph.node_rows(label, wanted, layers=self._layers(label)).batches():
+            yield self.shown(label, rows.sort("id"))
+
+    def tags(
+        self, label: str, *, ordered: bool = True, of: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
         """`id`, `tag` and `rank` (0 for the main tag); if `ordered`, by id and rank.
 
-        A provider's category counts as the tags that it means. One that means none is a word of
-        its own: its `tag` is the Category's id.
+        `of` limits them to some places. A provider's category counts as the tags that it means.
+        One that means none is a word of its own: its `tag` is the Category's id.
         """
-        edges = self.graph.edge_rows((label, "HAS_TAG", "Tag"), ["source", "target", "rank"])
+        columns = ["source", "target", "rank"]
+        edges = self.graph.edge_rows((label, "HAS_TAG", "Tag"), columns, of=of)
         rows = edges.collect().select(id="source", tag="target", rank="rank")
         if label == "POI":
-            rows = pl.concat([rows, self._category_tags()])
+            rows = pl.concat([rows, self._category_tags(of)])
         rows = self._visible(rows, "id")
         return rows.sort("id", "rank", "tag") if ordered else rows
 
@@ -75,15 +87,18 @@ class Evidence:
         finer = main.join(tags, on="id").join(is_a, on=["tag", "word"]).sort("id", "rank", "tag")
         return main.update(finer.unique("id", keep="first").select("id", word="tag"), on="id")
 
-    def members(self, label: str, regions: str) -> pl.DataFrame:
-        """`id` and `region` of the objects in a region set; Roads and Lines add their `length`."""
+    def members(self, label: str, regions: str, *, of: pl.DataFrame | None = None) -> pl.DataFrame:
+        """`id` and `region` of the objects in a region set; Roads and Lines add their `length`.
+
+        `of` limits those that are points to some places.
+        """
         links = self.graph.links(regions)
         if label in ("Road", "Line"):
             edge = ("Region", f"HAS_{label.upper()}", label)
             rows = self.graph.edges(edge, ["length"], layers=links)
             rows = rows.select(id="target", region="source", length="length")
         else:
-            rows = self.graph.edges((label, "IN_REGION", "Region"), layers=links)
+            rows = self.graph.edges((label, "IN_REGION", "Region"), layers=links, of=of)
             rows = rows.select(id="source", region="target")
         return self._visible(rows, "id")
 
@@ -112,6 +127,15 @@ class Evidence:
         copies = twin[(apart < _SAME_DEGREES) & np.isclose(*areas, rtol=0.05)]
         return (osm if len(copies) > _MANY_COPIES * own.height else osm[copies]).select("id")
 
+    def _layers(self, label: str) -> list[str] | None:
+        return [layer.name for layer in self.graph.of_kind(Kind.OSM)] if label == "Parcel" else None
+
+    def shown(self, label: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """What `places` and `partitions` give of a label's rows."""
+        if label == "Building" and "levels" in rows.columns and self.graph.of_kind(Kind.BUILDINGS):
+            rows = self._with_levels_of_repeats(rows)
+        return self._visible(rows, "id")
+
     def _visible(self, rows: pl.DataFrame, column: str) -> pl.DataFrame:
         return rows.join(
             self._hidden, left_on=column, right_on="id", how="anti", maintain_order="left"
@@ -127,8 +151,8 @@ class Evidence:
         both = buildings.join(stated, on="id", how="left", maintain_order="left")
         return both.with_columns(levels=pl.coalesce("levels", "stated")).drop("stated")
 
-    def _category_tags(self) -> pl.DataFrame:
-        categories = self.graph.edges(("POI", "HAS_CATEGORY", "Category"), ["rank"])
+    def _category_tags(self, of: pl.DataFrame | None) -> pl.DataFrame:
+        categories = self.graph.edges(("POI", "HAS_CATEGORY", "Category"), ["rank"], of=of)
         meanings = self.graph.edges(("Category", "MEANS", "Tag"), ["rank"])
         meanings = meanings.select(target="source", tag="target", tag_rank="rank")
         return (

@@ -1,6 +1,6 @@
 """An open graph: its layers, the rows in them, and the changes that wait for a commit."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, count
@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from urbankg.boxes import BOX, Box, box_of, meeting
 from urbankg.errors import InputError, unknown
 from urbankg.kg import layers as catalog
 from urbankg.kg.cypher import queries
@@ -17,6 +18,7 @@ from urbankg.kg.schema import (
     EDGES,
     FORMAT_VERSION,
     NODES,
+    REAL,
     TAG_LAYER,
     WHOLE,
     Edge,
@@ -30,6 +32,8 @@ from urbankg.progress import notice, stage
 EdgeName = tuple[str, str, str]
 type NewRows = pl.DataFrame | Rows
 
+_POINT: Properties = {"lon": REAL, "lat": REAL}
+
 
 class Graph:
     """Reads give the stored rows as the pending changes will leave them, sorted by id."""
@@ -38,9 +42,12 @@ class Graph:
         self.store = store
         self.memo: dict[str, Any] = {}  # what an analysis keeps for the next one in this command
         cypher = queries.read_nodes("Layer", NODES["Layer"])
-        self._stored = catalog.from_rows(self._fetch(cypher, NODES["Layer"], [CATALOG_LAYER]))
+        self._stored = catalog.from_rows(
+            pl.concat(self._fetch(cypher, NODES["Layer"], [CATALOG_LAYER]))
+        )
         version: Properties = {"format_version": WHOLE}
-        info = self._fetch(queries.read_nodes("GraphInfo", version), version, [CATALOG_LAYER])
+        cypher = queries.read_nodes("GraphInfo", version)
+        info = pl.concat(self._fetch(cypher, version, [CATALOG_LAYER]))
         self._stored_version = next(iter(info["format_version"].drop_nulls()), FORMAT_VERSION)
         self.staging = Staging()  # a large source puts its rows there as it reads them
         self.roll_back()
@@ -54,7 +61,9 @@ class Graph:
         self.added: set[str] = set()
         self.outdated: set[str] = set()  # removed only because an input went
         self.protected: set[str] = set()  # names that no new layer may take
+        self.has_derived_layers = False  # until any layer but a result comes or goes
         self._removed_tags: set[str] = set()
+        self.fetched: dict[tuple[str, ...], Rows] = {}  # large stored tables, by query
         self._nodes: dict[str, dict[str, Rows]] = {label: {} for label in NODES}
         self._edges: dict[Edge, dict[str, Rows]] = {edge: {} for edge in EDGES}
 
@@ -65,11 +74,20 @@ class Graph:
         *,
         layers: Iterable[str] | None = None,
         where: pl.Expr | bool = True,
+        near: Box | None = None,
     ) -> pl.DataFrame:
-        """`id` and the chosen columns (default: all) of the nodes in some layers (default: all)."""
+        """`id` and the chosen columns (default: all) of the nodes in some layers (default: all).
+
+        With `near`, only the places that meet that box, read from the partitions there.
+        """
         columns = _pick(NODES[label], ["id"], columns)
-        rows = self.node_rows(label, columns, layers=layers).scan().filter(where).collect()
-        return self._without_removed_tags(rows, {"id": label}).sort("id")
+        if near is None:
+            rows = self._node_rows(label, columns, layers, whole=True).scan()
+        else:
+            placing = [name for name in ("lon", "lat", *BOX) if name in NODES[label]]
+            parts = self.node_rows(label, _pick({}, columns, placing), layers=layers).near(near)
+            rows = parts.scan().filter(meeting(near, placing)).select(columns)
+        return self._without_removed_tags(rows.filter(where).collect(), {"id": label}).sort("id")
 
     def edges(
         self,
@@ -77,11 +95,15 @@ class Graph:
         columns: Sequence[str] | None = (),
         *,
         layers: Iterable[str] | None = None,
+        of: pl.DataFrame | None = None,
     ) -> pl.DataFrame:
-        """`source` and `target` ids, and the chosen columns, of `(label, type, label)` edges."""
+        """`source` and `target` ids, and the chosen columns, of `(label, type, label)` edges.
+
+        With `of`, only those that start from these places, which have `id`, `lon` and `lat`.
+        """
         edge = Edge(*name)
         columns = _pick(EDGES[edge], ["source", "target"], columns)
-        rows = self.edge_rows(edge, columns, layers=layers).collect()
+        rows = self.edge_rows(edge, columns, layers=layers, of=of).collect()
         ends = {"source": edge.source, "target": edge.target}
         return self._without_removed_tags(rows, ends).sort("source", "target")
 
@@ -89,23 +111,38 @@ class Graph:
         self, label: str, columns: Sequence[str], *, layers: Iterable[str] | None = None
     ) -> Rows:
         """Only these columns, in no order, for work that goes a batch at a time."""
-        wanted = {name: NODES[label][name] for name in columns}
-        return self._read(queries.read_nodes(label, wanted), wanted, self._nodes[label], layers)
+        return self._node_rows(label, columns, layers, whole=False)
 
     def edge_rows(
-        self, name: EdgeName, columns: Sequence[str], *, layers: Iterable[str] | None = None
+        self,
+        name: EdgeName,
+        columns: Sequence[str],
+        *,
+        layers: Iterable[str] | None = None,
+        of: pl.DataFrame | None = None,
     ) -> Rows:
+        """In no order. `of` is as for `edges`."""
         edge = Edge(*name)
         wanted = {column: EDGES[edge][column] for column in columns}
-        return self._read(queries.read_edges(edge, wanted), wanted, self._edges[edge], layers)
+        if of is None:
+            cypher = queries.read_edges(edge, wanted)
+            return self._read(cypher, wanted, self._edges[edge], layers, whole=True)
+        cypher = queries.read_edges(edge, wanted, with_point=True)
+        rows = self._read(cypher, wanted, self._edges[edge], layers, whole=False, also=_POINT)
+        own = rows.near(box_of(of)).scan().join(of.lazy().select(source="id"), "source", "semi")
+        return Rows.of(own.collect())
 
     def tagged(
-        self, label: str, wanted: pl.Expr, *, layers: Iterable[str] | None = None
+        self,
+        label: str,
+        wanted: pl.Expr,
+        *,
+        layers: Iterable[str] | None = None,
+        of: pl.DataFrame | None = None,
     ) -> pl.DataFrame:
         """`id`, `tag` and `rank` of the own tags of a label's nodes that meet a condition."""
-        edges = self.edge_rows(
-            (label, "HAS_TAG", "Tag"), ["source", "target", "rank"], layers=layers
-        )
+        columns = ["source", "target", "rank"]
+        edges = self.edge_rows((label, "HAS_TAG", "Tag"), columns, layers=layers, of=of)
         tags = edges.scan().select(id="source", tag="target", rank="rank")
         return tags.filter(wanted).collect().sort("id", "rank")
 
@@ -160,7 +197,10 @@ class Graph:
         nodes: Mapping[str, NewRows] | None = None,
         edges: Mapping[EdgeName, NewRows] | None = None,
     ) -> None:
-        """Add or replace a layer. Rows need no `layer` column, and absent columns are null."""
+        """Add or replace a layer. Rows need no `layer` column, and absent columns are null.
+
+        Edges may bring the `lon` and `lat` of their source, to be laid out by place as nodes are.
+        """
         if not layer.name.strip() or self._is_taken(layer.name, layer.kind):
             raise InputError(f"The name {layer.name!r} is not free. Choose another with --name.")
         if layer.name in self.layers:
@@ -174,6 +214,7 @@ class Graph:
             layer = replace(layer, priority=max(ranked, default=0) + 1)
         self.layers[layer.name] = layer
         self.added.add(layer.name)
+        self.has_derived_layers &= layer.kind in RESULTS or layer.kind == Kind.REPORT
         self._stage(layer.name, nodes or {}, edges or {})
 
     def drop(self, name: str) -> None:
@@ -181,6 +222,7 @@ class Graph:
         layer = self.layer(name)
         self.removed.setdefault(name, self.layers.pop(name))
         self.added.discard(name)
+        self.has_derived_layers &= layer.kind in RESULTS or layer.kind == Kind.REPORT
         for pending in (*self._nodes.values(), *self._edges.values()):
             pending.pop(name, None)
         if layer.kind in MAP_SOURCES:
@@ -223,6 +265,7 @@ class Graph:
             if meanwhile:
                 meanwhile()
             self.staging.close()
+            self.fetched.clear()
             return
         self._stage(CATALOG_LAYER, self.catalog_rows(), {})
         gone = self._stored.keys() & self.removed.keys()
@@ -256,7 +299,10 @@ class Graph:
         self, layer: str, nodes: Mapping[str, NewRows], edges: Mapping[EdgeName, NewRows]
     ) -> None:
         def kept(rows: NewRows, properties: Properties) -> Rows:
-            named = self.staging.keep(rows).map(lambda part: part.with_columns(layer=pl.lit(layer)))
+            placed = self.staging.by_place(self.staging.keep(rows))
+            if "lon" not in properties:
+                placed = placed.map(lambda part: part.drop(_POINT, strict=False))
+            named = placed.map(lambda part: part.with_columns(layer=pl.lit(layer)))
             return named.map(lambda part: conform(part, properties))
 
         for label, rows in nodes.items():
@@ -266,24 +312,44 @@ class Graph:
             if rows.height:
                 self._edges[Edge(*name)][layer] = kept(rows, EDGES[Edge(*name)])
 
+    def _node_rows(
+        self, label: str, columns: Sequence[str], layers: Iterable[str] | None, *, whole: bool
+    ) -> Rows:
+        wanted = {name: NODES[label][name] for name in columns}
+        cypher = queries.read_nodes(label, wanted)
+        return self._read(cypher, wanted, self._nodes[label], layers, whole=whole)
+
     def _read(
         self,
         cypher: str,
         columns: Properties,
         pending: Mapping[str, Rows],
         layers: Iterable[str] | None,
+        *,
+        whole: bool,
+        also: Properties | None = None,
     ) -> Rows:
-        wanted = {*self.layers, TAG_LAYER} if layers is None else set(layers)
-        stored = wanted & ({TAG_LAYER} | self._stored.keys() - self.removed.keys())
-        parts = Rows.concat(rows for name, rows in pending.items() if name in wanted)
-        fetched = Rows.of(self._fetch(cypher, columns, sorted(stored)))
-        return Rows.concat([fetched, parts.map(lambda part: part.select(list(columns)))])
+        """Unless the caller needs the `whole` table at once, a large stored one goes to disk.
 
-    def _fetch(self, cypher: str, columns: Properties, layers: list[str]) -> pl.DataFrame:
+        The query may `also` return columns that only serve to lay it out there.
+        """
+        wanted = {*self.layers, TAG_LAYER} if layers is None else set(layers)
+        stored = sorted(wanted & ({TAG_LAYER} | self._stored.keys() - self.removed.keys()))
+        if (fetched := self.fetched.get(key := (cypher, *stored))) is None:
+            batches = self._fetch(cypher, columns | (also or {}), stored)
+            fetched = Rows.of(pl.concat(batches)) if whole else self.staging.keep_all(batches)
+            if fetched.is_on_disk:
+                self.fetched[key] = fetched
+        parts = [fetched, *(rows for name, rows in pending.items() if name in wanted)]
+        return Rows.concat(parts).map(lambda part: part.select(list(columns)))
+
+    def _fetch(self, cypher: str, columns: Properties, layers: list[str]) -> Iterator[pl.DataFrame]:
+        """At least one batch."""
         may_have_rows = layers and not self.store.is_new
-        if may_have_rows and (found := self.store.query(cypher, {"layers": layers})).num_rows:
-            return conform(pl.DataFrame(found), columns)
-        return pl.DataFrame(schema=columns)
+        found = self.store.query_batches(cypher, {"layers": layers}) if may_have_rows else ()
+        batches = (conform(pl.DataFrame(batch), columns) for batch in found if batch.num_rows)
+        yield next(batches, pl.DataFrame(schema=columns))
+        yield from batches
 
     def _without_removed_tags(self, rows: pl.DataFrame, labels: dict[str, str]) -> pl.DataFrame:
         for column, label in labels.items():

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from urbankg.boxes import BOX
 from urbankg.errors import TooFewLabelsError
 from urbankg.geometry import Plane, areas, polygon_at, shapes_of, unwrap
 from urbankg.kg.graph import Graph
@@ -18,7 +19,7 @@ HOW_TO_GET_LABELS = (
     "Use a larger extract or finer regions (--regions h3:10), add official land use with "
     "--landuse, or apply a model from another city with --from-model."
 )
-_PARCEL_COLUMNS = ("layer", "key", "name", "lon", "lat", "area", "geometry")
+_PARCEL_COLUMNS = ("layer", "key", "name", "lon", "lat", "area", "geometry", *BOX)
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Observed:
 class LabelSet:
     """Classes are sorted by name, and each array has one row for each of `parcels` (sorted by id).
 
-    `parcels` has `id`, `layer`, `key`, `name`, `lon`, `lat`, `area` (0 for a labelled point) and
-    `geometry`. `sources` are the layers that supply at least one of them.
+    `parcels` has `id`, `layer`, `key`, `name`, `lon`, `lat`, `area` (0 for a labelled point),
+    `geometry` and its box. `sources` are the layers that supply at least one of them.
 
     Where polygons overlap, a correction hides any other label, and a later file of corrections an
     earlier one. Otherwise the smaller polygon hides the larger.

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from urbankg.analytics.evaluation.folds import Folds, spatial_folds
 from urbankg.analytics.features import FeatureExtractor, extractor
+from urbankg.analytics.features.nearness import nearness_of
 from urbankg.analytics.features.sampling import points_along, points_in
 from urbankg.analytics.features.source import WeightedPoints
 from urbankg.analytics.landuse.neighbours import NearbyLabels
@@ -37,6 +38,14 @@ def test_partitions_give_the_same_features_as_one_piece(helsinki, monkeypatch):
     monkeypatch.setattr(extractor, "PARTITION_POINTS", 40)
     assert expected.any()
     np.testing.assert_allclose(whole.at(points), expected, atol=1e-5)
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 1, 5, 40, 3000]))
+def test_nearness_is_that_of_comparing_all_pairs(seed, count):
+    random = np.random.default_rng(seed)
+    points, things = random.uniform(-2000, 2000, (400, 2)), random.normal(0, 1200, (count, 2))
+    metres = cdist(points, things).min(axis=1, initial=1000)
+    assert nearness_of(points, [things])[0] == pytest.approx(np.log(1010 / (metres + 10)), abs=1e-4)
 
 
 def test_nearness_falls_with_the_distance_to_the_nearest_poi(helsinki):

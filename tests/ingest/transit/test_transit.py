@@ -53,7 +53,7 @@ def test_a_weekday_is_counted_on_both_stores(kg, db, tmp_path):
         evidence = Evidence(graph)
         extractor = FeatureExtractor(evidence, Plane(6.1, 50.8), groups=["transit"])
         triples = read_triples(evidence, "blocks:4", kinds="transit").relations
-    assert extractor.points.amounts.sum(axis=0) == pytest.approx([2, 2, 1.71, 2])
+    assert extractor.points.totals == pytest.approx([2, 2, 1.71, 2])
     assert triples["tail"].value_counts(sort=True)["count"].to_list() == [2, 2]
     kg.export(tmp_path / "export")
     copy = KnowledgeGraph(tmp_path / "copy")

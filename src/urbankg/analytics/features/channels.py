@@ -42,7 +42,8 @@ def theme_channels() -> list[Channel]:
 def frequent_tags(tags: Iterable[pl.DataFrame], group: str) -> list[Channel]:
     """A channel for each of the commonest main tags, which also serves untranslated categories."""
     main_tags = (rows.filter(pl.col("rank") == 0).group_by("tag").len() for rows in tags)
-    counts = pl.concat(main_tags).group_by("tag").sum()
+    none = pl.DataFrame(schema={"tag": pl.String, "len": pl.UInt32})
+    counts = pl.concat([none, *main_tags]).group_by("tag").sum()
     common = counts.filter(pl.col("len") >= _MIN_TAG_COUNT).sort(-pl.col("len").cast(int), "tag")
     return [Channel(group, tag) for tag in common["tag"].head(MAX_TAGS)]
 

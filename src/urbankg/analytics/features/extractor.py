@@ -1,6 +1,6 @@
 """What surrounds any point: how much of each channel at several scales, and how near it is."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +9,26 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
-from urbankg.analytics.features.map_objects import FOOTPRINT, LINE_SPACING
-from urbankg.analytics.features.source import Channel, StoredPoints, Surface, WeightedPoints
+from urbankg.analytics.features.map_objects import FOOTPRINT
+from urbankg.analytics.features.nearness import (
+    BUILDING_RANKS,
+    NEAREST_WITHIN,
+    nearest_buildings,
+    nearness_of,
+)
+from urbankg.analytics.features.source import Channel, Surface, WeightedPoints
 from urbankg.analytics.features.sources import GROUPS, SOURCES
+from urbankg.analytics.features.stored_points import StoredPoints
 from urbankg.geometry import Plane
 from urbankg.kg.evidence import Evidence
 from urbankg.workers import partition, run_all
 
 NEAR_SCALES = (40, 120)  # metres; a thing counts for nothing from twice as far
 FAR_SCALES = (360, 1000)
-NEAREST_WITHIN = 1000
 RADIUS = 2 * max(FAR_SCALES)
 PARTITION_POINTS = 20_000
 _PARTITION_EVIDENCE = 600_000
 _FEWEST = 500  # points that are worth a search through all the evidence
-_SQUARE = 500  # metres
-_BUILDING_RANKS = (1, 2, 4, 12)
 # Seen from afar, rarer things only tell a model where it is, and it learns its labels by heart.
 _LANDSCAPE = {
     *("buildings", "built-on ground", "large buildings", "POIs", "roads and paths", "tracks"),
@@ -60,28 +64,27 @@ class FeatureExtractor:
         self.plane = plane
         edge = shapely.segmentize(shapely.boundary(extent), min(NEAR_SCALES))
         self._edge = KDTree(shapely.get_coordinates(edge))
-        self.counted: list[Channel] = []  # the columns of `points`
         self._surfaces: list[Surface] = []
+        counted: list[Channel] = []
         sampled: list[Channel] = []
-        parts = [WeightedPoints(np.empty((0, 2)), sparse.csr_array((0, 0), dtype=np.float32))]
-        firsts = [0]
+        sparse_values: list[tuple[Iterable[WeightedPoints], np.ndarray]] = []
         for source in SOURCES:
             own = {group.name for group in source.groups}
             wanted = channels and [channel for channel in channels if channel.group in own]
             if not own & {*groups} or wanted == []:
                 continue
             values, found = source.read(evidence, plane, own & {*groups}, wanted)
-            if isinstance(values, WeightedPoints):
-                parts.append(values)
-                firsts.append(len(self.counted))
-                self.counted += found
+            if not callable(values):
+                sparse_values.append((values, len(counted) + np.arange(len(found))))
+                counted += found
             elif found:
                 self._surfaces.append(values)
                 sampled += found
-            del values
+        width = len(counted)
+        parts = (part.in_columns(at, width) for values, at in sparse_values for part in values)
+        self.points = StoredPoints(parts, width, keep_empty=channels is not None)
+        self.counted = [counted[n] for n in self.points.kept]  # the columns of `points`
         self.channels = self.counted + sampled
-        parts = [parts.pop(0).in_columns(first, len(self.counted)) for first in firsts]
-        self._points = StoredPoints(WeightedPoints.concat(parts).from_west_to_east())
         self._located = [n for n, channel in enumerate(self.counted) if channel.group != "tags"]
         self._footprint = self.counted.index(FOOTPRINT) if FOOTPRINT in self.counted else None
         self._far = _seen_from_afar(self.counted)
@@ -99,13 +102,9 @@ class FeatureExtractor:
             self.features += [
                 Feature(FOOTPRINT, f"{measure} of the nearest {rank}")
                 for measure in ("nearness", "size")
-                for rank in _BUILDING_RANKS
+                for rank in BUILDING_RANKS
             ]
         self.features += [Feature(channel, "value") for channel in sampled]
-
-    @property
-    def points(self) -> WeightedPoints:
-        return self._points.read()
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """One row of `features` for each point, given in the plane's metres."""
@@ -148,7 +147,7 @@ class FeatureExtractor:
 
     def _partition(self, points: np.ndarray) -> list[np.ndarray]:
         """Few points over a wide area are split too, since nearby evidence takes memory."""
-        share = _PARTITION_EVIDENCE / max(len(self.points.xy), 1)
+        share = _PARTITION_EVIDENCE / max(self.points.count_among(points), 1)
         return partition(points, min(PARTITION_POINTS, max(int(share * len(points)), _FEWEST)))
 
 
@@ -188,9 +187,9 @@ def measure(
         entries = slice(*by_channel.indptr[channel : channel + 2])
         return weighted.xy[by_channel.indices[entries]], by_channel.data[entries]
 
-    blocks.append(_nearness_of(points, [carriers(channel)[0] for channel in located]).T)
+    blocks.append(nearness_of(points, [carriers(channel)[0] for channel in located]).T)
     if footprint is not None:
-        blocks.append(_nearest_buildings(points, *carriers(footprint)))
+        blocks.append(nearest_buildings(points, *carriers(footprint)))
     return np.hstack(blocks, dtype=np.float32)
 
 
@@ -229,43 +228,3 @@ def _lattice_corners(xy: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarr
 def _by_corner(weights: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
     starts = np.arange(0, weights.size + 1, 4)
     return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))
-
-
-def _nearness_of(points: np.ndarray, kinds: list[np.ndarray]) -> np.ndarray:
-    """A row for each kind. Most are rare, so whole squares of points are ruled out first."""
-    keys = (points // _SQUARE).astype(np.int64) @ [1 << 32, 1]
-    _, first, square = np.unique(keys, return_index=True, return_inverse=True)
-    middles = (points[first] // _SQUARE + 0.5) * _SQUARE
-    order = np.argsort(square, kind="stable")  # neighbours in a row are found sooner
-    nearness, square = np.zeros((len(kinds), len(points)), np.float32), square[order]
-    for row, xy in zip(nearness, kinds, strict=True):
-        if len(xy):
-            tree = _tree(xy)
-            gap = tree.query(middles, distance_upper_bound=NEAREST_WITHIN + 0.71 * _SQUARE)[0]
-            near = order[np.isfinite(gap)[square]]
-            row[near] = _nearness(tree.query(points[near], distance_upper_bound=NEAREST_WITHIN)[0])
-    return nearness
-
-
-def _tree(xy: np.ndarray) -> KDTree:
-    return KDTree(xy, leafsize=32, balanced_tree=False, compact_nodes=False)
-
-
-def _nearest(points: np.ndarray, xy: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return _tree(xy).query(points, count, distance_upper_bound=NEAREST_WITHIN)
-
-
-def _nearness(metres: np.ndarray) -> np.ndarray:
-    return np.log((NEAREST_WITHIN + 10) / (np.clip(metres, 0, NEAREST_WITHIN) + 10))
-
-
-def _nearest_buildings(points: np.ndarray, xy: np.ndarray, footprints: np.ndarray) -> np.ndarray:
-    """Distances are to the edge of a disc of the building's area, and sizes are running means."""
-    distance, building = _nearest(points, xy, max(_BUILDING_RANKS))
-    area = np.concatenate([footprints * LINE_SPACING**2, [0]], dtype=float)[building]
-    gap = distance - np.sqrt(area / np.pi)
-    order = np.lexsort([area, gap])
-    gap, area = (np.take_along_axis(values, order, axis=1) for values in (gap, area))
-    ranks = np.array(_BUILDING_RANKS)
-    sizes = np.log1p(area / 20).cumsum(axis=1)[:, ranks - 1] / ranks
-    return np.hstack([_nearness(gap[:, ranks - 1]), sizes])

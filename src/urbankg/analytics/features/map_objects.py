@@ -3,14 +3,13 @@
 A POI or a building is one point. Lines and large areas are spread over many.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import polars as pl
 import shapely
 from scipy import sparse
 
-from urbankg.address_space import release_freed_memory
 from urbankg.analytics.features.channels import (
     GROUP_OF_LABEL,
     channels_of_tags,
@@ -77,18 +76,16 @@ def read(
     plane: Plane,
     groups: Collection[str],
     channels: list[Channel] | None,
-) -> tuple[WeightedPoints, list[Channel]]:
+) -> tuple[Iterator[WeightedPoints], list[Channel]]:
     labels = [label for label, group in GROUP_OF_LABEL.items() if group in groups]
     chosen = channels or _choose_channels(evidence, labels, groups)
-    parts = [WeightedPoints(np.empty((0, 2)), sparse.csr_array((0, len(chosen)), dtype=np.float32))]
-    for label in labels:
-        parts.extend(_points_of(evidence, plane, label, chosen))
-        release_freed_memory()
-    points = WeightedPoints.concat(parts)
-    if channels is not None:
-        return points, chosen
-    filled = np.flatnonzero(points.amounts.count_nonzero(axis=0))
-    return WeightedPoints(points.xy, points.amounts[:, filled]), [chosen[n] for n in filled]
+    parts = (
+        part
+        for label in labels
+        for objects in evidence.partitions(label, _COLUMNS[label])
+        for part in _points_of(objects, evidence, plane, label, chosen)
+    )
+    return parts, chosen
 
 
 SOURCE = Source(
@@ -115,15 +112,19 @@ def _choose_channels(
     channels = [channel for channel in common_channels() if channel.group in groups]
     for group, tagged in (("tags", ("POI", "Feature", "Building")), ("landuse", ("Parcel",))):
         if group in groups and (counted := [label for label in tagged if label in labels]):
-            channels += frequent_tags((evidence.tags(n, ordered=False) for n in counted), group)
+            tags = (
+                evidence.tags(label, ordered=False, of=objects)
+                for label in counted
+                for objects in evidence.partitions(label, ())
+            )
+            channels += frequent_tags(tags, group)
     return channels
 
 
 def _points_of(
-    evidence: Evidence, plane: Plane, label: str, channels: list[Channel]
+    objects: pl.DataFrame, evidence: Evidence, plane: Plane, label: str, channels: list[Channel]
 ) -> list[WeightedPoints]:
-    objects = evidence.places(label, ("lon", "lat", *_COLUMNS[label]))
-    tags = evidence.tags(label, ordered=False)
+    tags = evidence.tags(label, ordered=False, of=objects)
     fed = tags.join(channels_of_tags(tags["tag"], label, channels), on="tag")
     fed = fed.join(objects.select("id").with_row_index("row"), on="id").select("row", "channel")
     by_tags = _matrix(fed.unique().with_columns(amount=1.0), objects.height, len(channels))

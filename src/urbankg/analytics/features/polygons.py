@@ -10,8 +10,10 @@ from urbankg.analytics.features.extractor import FeatureExtractor
 from urbankg.analytics.features.sampling import points_in
 from urbankg.analytics.features.source import WeightedPoints
 from urbankg.geometry import points_inside
+from urbankg.workers import partition
 
 SAMPLE_SPACING = 60
+_PARTITION_POLYGONS = 5000
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,11 @@ def describe_polygons(
         polygons, local = np.unique(owner[rows], return_inverse=True)
         around[polygons] += _members(local, np.arange(len(rows)), len(polygons), len(rows)) @ part
     around /= np.bincount(owner)[:, None]
-    held = amounts_inside(extractor.points, shapes)
+    held = np.zeros((len(shapes), len(extractor.counted)), np.float32)
+    boxes = shapely.bounds(shapes)
+    for rows in partition(boxes[:, :2], _PARTITION_POLYGONS):
+        near = extractor.points.near(boxes[rows].reshape(-1, 2), 0)
+        held[rows] = amounts_inside(near, shapes[rows])
     hectares = np.maximum(shapely.area(shapes), 100)[:, None] / 1e4
     form = shape_measures(shapes)
     names = [

@@ -1,20 +1,15 @@
 """What a source of features is: named channels, and their values at any points."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from tempfile import TemporaryFile
 from typing import NamedTuple
-from weakref import finalize
 
 import numpy as np
 from scipy import sparse
 
-from urbankg.address_space import release_freed_memory
 from urbankg.geometry import Plane
 from urbankg.kg.evidence import Evidence
-
-MAX_HELD_POINTS = 2_000_000
 
 
 class Channel(NamedTuple):
@@ -33,21 +28,17 @@ class WeightedPoints:
 
     @classmethod
     def concat(cls, parts: list[WeightedPoints]) -> WeightedPoints:
-        """The list is emptied, which frees the parts."""
         filled = [part for part in parts if len(part.xy)] or parts[:1]
-        parts.clear()
         if len(filled) == 1:
             return filled[0]
         amounts = sparse.vstack([part.amounts for part in filled], format="csr")
-        whole = cls(np.vstack([part.xy for part in filled]), amounts)
-        del filled
-        release_freed_memory()
-        return whole
+        return cls(np.vstack([part.xy for part in filled]), amounts)
 
-    def in_columns(self, first: int, count: int) -> WeightedPoints:
-        """With its channels among `count` others, from `first` on."""
+    def in_columns(self, columns: np.ndarray, count: int) -> WeightedPoints:
+        """With each of its channels moved to one of `count` columns."""
         own = self.amounts
-        entries = own.data.astype(np.float32, copy=False), own.indices + first, own.indptr
+        indices = columns.astype(own.indices.dtype)[own.indices]
+        entries = own.data.astype(np.float32, copy=False), indices, own.indptr
         return WeightedPoints(self.xy, sparse.csr_array(entries, (len(self.xy), count)))
 
     def from_west_to_east(self) -> WeightedPoints:
@@ -60,44 +51,26 @@ class WeightedPoints:
         return WeightedPoints(self.xy[rows], self.amounts[rows])
 
     def near(self, points: np.ndarray, margin: float) -> WeightedPoints:
-        """Those within `margin` of the box around the points. They must lie from west to east."""
-        low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-        x, y = self.xy.T
-        start, stop = bisect_left(x, low[0]), bisect_right(x, high[0])
-        rows = start + np.flatnonzero((y[start:stop] >= low[1]) & (y[start:stop] <= high[1]))
+        """Those within `margin` of the box around the points."""
+        return self._among(slice(0, None), points.min(axis=0) - margin, points.max(axis=0) + margin)
+
+    def between(self, low: np.ndarray, high: np.ndarray) -> WeightedPoints:
+        """Those in a box, if they lie from west to east. It reads only that strip of them."""
+        x = self.xy[:, 0]
+        return self._among(slice(bisect_left(x, low[0]), bisect_right(x, high[0])), low, high)
+
+    def _among(self, strip: slice, low: np.ndarray, high: np.ndarray) -> WeightedPoints:
+        x, y = self.xy[strip].T
+        inside = (x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1])
+        rows = strip.start + np.flatnonzero(inside)
         return WeightedPoints(self.xy[rows], self.amounts[rows])
-
-
-class StoredPoints:
-    """Weighted points that wait in a temporary file if they are many."""
-
-    def __init__(self, points: WeightedPoints) -> None:
-        amounts = points.amounts
-        arrays = points.xy, amounts.data, amounts.indices, amounts.indptr
-        self._shape, self._layout = amounts.shape, [(a.dtype, a.shape) for a in arrays]
-        self._held = points if len(points.xy) <= MAX_HELD_POINTS else None
-        if self._held is None:
-            self._files = [TemporaryFile() for _ in arrays]  # noqa: SIM115 (closed with this object)
-            for file, array in zip(self._files, arrays, strict=True):
-                finalize(self, file.close)
-                file.write(np.ascontiguousarray(array).ravel().data)
-                file.flush()
-
-    def read(self) -> WeightedPoints:
-        """Only the pages in use take memory, and they go with the result."""
-        if self._held:
-            return self._held
-        xy, *entries = (
-            np.asarray(np.memmap(file, dtype, "r", shape=shape))
-            for file, (dtype, shape) in zip(self._files, self._layout, strict=True)
-        )
-        return WeightedPoints(xy, sparse.csr_array(tuple(entries), self._shape))
 
 
 # Dense evidence: from n points in metres to an array of n by channels. Values are finite, vary by
 # about 1, and are 0 where nothing is known.
 type Surface = Callable[[np.ndarray], np.ndarray]
-type Values = tuple[WeightedPoints | Surface, list[Channel]]
+# Sparse evidence comes in parts, each of which should cover little ground.
+type Values = tuple[Iterable[WeightedPoints] | Surface, list[Channel]]
 
 
 @dataclass(frozen=True)
@@ -113,8 +86,8 @@ class Group:
 class Source:
     """`read(evidence, plane, groups, channels)` gives the values of some of its groups.
 
-    With `channels` None it chooses those that the graph fills, which may be none. A stored model
-    passes its own, and gets exactly those in that order, with zeros for any that the graph lacks.
+    With `channels` None it chooses them, and those that no point carries are dropped later. A
+    stored model passes its own, and gets exactly those, with zeros for any that the graph lacks.
     """
 
     groups: tuple[Group, ...]

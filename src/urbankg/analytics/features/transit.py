@@ -22,18 +22,18 @@ _AMOUNTS = {
 
 def read(
     evidence: Evidence, plane: Plane, groups: Collection[str], channels: list[Channel] | None
-) -> tuple[WeightedPoints, list[Channel]]:
+) -> tuple[list[WeightedPoints], list[Channel]]:
     stops = evidence.places("Stop", ("lon", "lat", "departures", "per_hour"))
     railways = evidence.graph.nodes("Route", ["mode"]).filter(pl.col("mode").is_in(_ON_RAILS))
     calls = evidence.graph.edges(("Route", "STOPS_AT", "Stop"))
     stations = calls.join(railways, left_on="source", right_on="id")["target"]
     stops = stops.with_columns(on_rails=pl.col("id").is_in(stations.implode()))
     amounts = {channel: stops.select(amount).to_series() for channel, amount in _AMOUNTS.items()}
-    chosen = channels or [channel for channel in amounts if amounts[channel].sum()]
+    chosen = channels or [*amounts]
     matrix = np.zeros((stops.height, len(chosen)), np.float32)
     for column, channel in enumerate(chosen):
         matrix[:, column] = amounts[channel]
-    return WeightedPoints(plane.xy(stops), sparse.csr_array(matrix)), chosen
+    return [WeightedPoints(plane.xy(stops), sparse.csr_array(matrix))], chosen
 
 
 SOURCE = Source((Group("transit", "timetables (`urbankg ingest transit`)"),), read)

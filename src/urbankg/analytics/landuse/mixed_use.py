@@ -1,5 +1,7 @@
 """Two measures of mixed use: of the ground, and of the floors above it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -50,9 +52,6 @@ def floor_mix(
     A building of no stated kind follows its region's land use. POIs add to their activity what the
     buildings do not show already, and take that from the homes: a shop under flats.
     """
-    sizes = evidence.places("Building", ["area", "levels"])
-    buildings = _with_use(evidence, "Building", region_set, _OF_BUILDING).join(sizes, on="id")
-    row, use = row_numbers(buildings["region"], regions), buildings.select(ACTIVITIES).to_numpy()
     of_class = [
         _WORKING if name in _WORKPLACES else _VISITING if name in _DESTINATIONS else _LIVING
         for name in classes
@@ -63,35 +62,43 @@ def floor_mix(
     ]
     usual = (best * built_on + 1e-9) @ of_class
     usual /= usual.sum(axis=1, keepdims=True)
-    footprint = buildings["area"].fill_null(0).to_numpy()
-    use = np.where(np.isnan(use), usual[row] * (footprint >= _SMALLEST_BUILDING)[:, None], use)
-    guess = np.where(use[:, 0] > 0.5, 2, 1)  # floors
-    levels = buildings["levels"].clip(1, 100).to_numpy()
     floors, listed = np.zeros((2, len(regions), len(ACTIVITIES)))
-    np.add.at(floors, row, use * (footprint * np.where(np.isnan(levels), guess, levels))[:, None])
-    pois = _with_use(evidence, "POI", region_set, _OF_POI).drop_nulls()
-    np.add.at(listed, row_numbers(pois["region"], regions), pois.select(ACTIVITIES).to_numpy())
+    has_buildings = np.zeros(len(regions), bool)
+    for buildings in _with_use(evidence, "Building", ["area", "levels"], region_set, _OF_BUILDING):
+        row, use = row_numbers(buildings["region"], regions), buildings[ACTIVITIES].to_numpy()
+        footprint = buildings["area"].fill_null(0).to_numpy()
+        use = np.where(np.isnan(use), usual[row] * (footprint >= _SMALLEST_BUILDING)[:, None], use)
+        levels = buildings["levels"].clip(1, 100).to_numpy()
+        levels = np.where(np.isnan(levels), np.where(use[:, 0] > 0.5, 2, 1), levels)
+        np.add.at(floors, row, use * (footprint * levels)[:, None])
+        has_buildings[row] = True
+    for pois in _with_use(evidence, "POI", [], region_set, _OF_POI):
+        pois = pois.drop_nulls()
+        np.add.at(listed, row_numbers(pois["region"], regions), pois[ACTIVITIES].to_numpy())
     unseen = np.maximum(listed - floors, 0)
     floors[:, 0] -= np.minimum(unseen.sum(axis=1), floors[:, 0] / 2)
     floors += unseen
     total = floors.sum(axis=1)
     # Without buildings nothing shows the homes, and every shop would make its region all visiting.
-    known = (total > 0) & (np.bincount(row, minlength=len(regions)) > 0)
+    known = (total > 0) & has_buildings
     shares = floors / np.where(known, total, np.nan)[:, None]
     mix = np.where(known, ground_mix(floors), np.nan)
     return {**dict(zip(ACTIVITIES, shares.T, strict=True)), "activity_mix": mix}
 
 
 def _with_use(
-    evidence: Evidence, label: str, region_set: str, uses: dict[str, np.ndarray]
-) -> pl.DataFrame:
-    """`id`, `region` and the activities, which are null for an object of no listed theme."""
+    evidence: Evidence, label: str, columns: list[str], region_set: str, uses: dict[str, np.ndarray]
+) -> Iterator[pl.DataFrame]:
+    """Partitions of places with their `region`, and activities that are null without a theme."""
     channels = [channel for channel in theme_channels() if channel.name in uses]
-    tags = evidence.tags(label)
-    if label == "Building":  # its other tags are those of its POI
-        tags = tags.filter(pl.col("tag").str.starts_with("building="))
     amounts = pl.DataFrame(np.array([uses[c.name] for c in channels]), ACTIVITIES, orient="row")
-    fed = tags.join(channels_of_tags(tags["tag"], label, channels), on="tag")
-    fed = fed.join(amounts.with_row_index("channel"), on="channel")
-    found = fed.group_by("id").agg(pl.max(*ACTIVITIES))
-    return evidence.members(label, region_set).join(found, on="id", how="left").sort("id")
+    for places in evidence.partitions(label, columns):
+        tags = evidence.tags(label, ordered=False, of=places)
+        if label == "Building":  # its other tags are those of its POI
+            tags = tags.filter(pl.col("tag").str.starts_with("building="))
+        fed = tags.join(channels_of_tags(tags["tag"], label, channels), on="tag")
+        fed = fed.join(amounts.with_row_index("channel"), on="channel")
+        found = fed.group_by("id").agg(pl.max(*ACTIVITIES))
+        members = evidence.members(label, region_set, of=places)
+        placed = members.join(places, on="id", maintain_order="left")
+        yield placed.join(found, on="id", how="left", maintain_order="left")

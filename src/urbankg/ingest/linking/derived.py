@@ -17,6 +17,8 @@ _TAGGED = (Kind.OSM, Kind.POIS, Kind.BUILDINGS)
 def update_derived_layers(graph: Graph) -> None:
     """Safe to call at any time: it does only what is still missing."""
     migrate(graph)
+    if graph.has_derived_layers:
+        return
     check_overlap(graph)
     merge_buildings(graph)
     changed = [*graph.removed.values(), *(graph.layers[name] for name in graph.added)]
@@ -25,6 +27,7 @@ def update_derived_layers(graph: Graph) -> None:
     link_same_places(graph)
     refresh_regions(graph)
     link(graph)
+    graph.has_derived_layers = True
 
 
 def _keep_used_tags(graph: Graph) -> None:

@@ -6,7 +6,8 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from urbankg.geometry import BOX, Plane, boxes_near, metres_per_degree
+from urbankg.boxes import BOX, box_of
+from urbankg.geometry import Plane, boxes_near, metres_per_degree
 from urbankg.ingest.linking import overlays
 from urbankg.ingest.linking.districts import DistrictLinker
 from urbankg.kg.graph import EdgeName, Graph, NewRows
@@ -85,7 +86,8 @@ class _Linker:
             label: str, columns: list[str], edges_of: Callable[[pl.DataFrame], pl.DataFrame]
         ) -> Rows:
             places = self._graph.node_rows(label, ["id", *columns], layers=[source])
-            return Rows.concat(self._graph.staging.keep(edges_of(b)) for b in places.batches())
+            keep = self._graph.staging.keep
+            return Rows.concat(keep(edges_of(b)).lying_in(box_of(b)) for b in places.batches())
 
         def inside(points: pl.DataFrame) -> pl.DataFrame:
             return self._locate(points).select(source="place", target="region")

@@ -59,15 +59,21 @@ def staying_in_place(graph: Graph) -> Iterator[None]:
 
 def _box(graph: Graph, layer: str) -> np.ndarray | None:
     """West, south, east and north, with longitudes that run on across the antimeridian."""
-    corners = []
+    corners = [np.empty((0, 2))]
     for label in PLACE_LABELS:
         outlined = label not in ("POI", "Building", "Feature") and "west" in NODES[label]
         pairs = [("lon", "lat")] + outlined * [("west", "south"), ("east", "north")]
-        rows = graph.node_rows(label, [*chain(*pairs)], layers=[layer]).collect()
-        corners += [rows.select(lon=x, lat=y).drop_nulls() for x, y in pairs]
-    lon, lat = pl.concat(corners).to_numpy().T
+        for rows in graph.node_rows(label, [*chain(*pairs)], layers=[layer]).batches():
+            points = pl.concat(rows.select(lon=x, lat=y) for x, y in pairs).drop_nulls()
+            corners.append(_box_around(points.to_numpy()).reshape(-1, 2))
+    box = _box_around(np.vstack(corners))
+    return box if len(box) else None
+
+
+def _box_around(points: np.ndarray) -> np.ndarray:
+    lon, lat = points.T
     if not len(lon):
-        return None
+        return np.empty(0)
     lon = wrap(lon, central_longitude(lon))
     return np.array([lon.min(), lat.min(), lon.max(), lat.max()])
 

@@ -60,7 +60,8 @@ def put_osm(
         (label, "HAS_TAG", "Tag"): Rows.concat(rows) for label, rows in places.tags.items()
     }
     if "Road" in nodes:
-        streets = _streets(found["Road"].scan().select("id", "name", "ref", *BOX).collect())
+        titled = found["Road"].scan().select("id", *BOX, title=pl.coalesce("name", "ref"))
+        streets = _streets(titled.drop_nulls("title").collect())
         nodes["Road"] = Rows.concat(
             graph.staging.keep(roads.join(streets, on="id", how="left", maintain_order="left"))
             for roads in found["Road"].batches()
@@ -81,9 +82,8 @@ def put_osm(
     return summary
 
 
-def _streets(roads: pl.DataFrame) -> pl.DataFrame:
+def _streets(named: pl.DataFrame) -> pl.DataFrame:
     """Give the ways of one road the id of its first way; each village keeps its own High Street."""
-    named = roads.with_columns(title=pl.coalesce("name", "ref")).drop_nulls("title")
     if named.is_empty():
         return pl.DataFrame(schema={"id": pl.String, "street": pl.String})
     # Ways that meet have boxes that meet, and so share a cell.

@@ -176,10 +176,10 @@ class _Batch:
         if label != "District":
             tags = self._tags.join(rows, on="object", how="semi", maintain_order="left")
             ranked = ranked_tags(tags, label).join(
-                rows.select("object", "id"), on="object", maintain_order="left"
+                rows.select("object", "id", "lon", "lat"), on="object", maintain_order="left"
             )
             places.tags.setdefault(label, []).append(
-                ranked.select(source="id", target="tag", rank="rank")
+                ranked.select("rank", "lon", "lat", source="id", target="tag")
             )
 
     def _skip(self, reason: str, rows: pl.DataFrame) -> None:

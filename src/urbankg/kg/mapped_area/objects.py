@@ -5,6 +5,8 @@ often the members of routes and boundaries too. So long ways, signals, pylons, s
 of towns may lie far outside. Buildings, other small things and the junctions of minor roads do not.
 """
 
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +26,13 @@ from urbankg.geometry import (
 )
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Layer
+from urbankg.kg.staging import Rows, Staging
+from urbankg.packed_shapes import BATCH
 
 _MAX_SMALL_AREA = 50_000  # square metres
 _SHORT_ROAD = 800  # metres; two long roads that leave the extract may meet again outside
 _ROAD_STEP = 100  # metres between the points that stand for a road
-_BATCH, _VERTICES_AT_ONCE = 50_000, 1_000_000
+_POINT = ["lon", "lat"]
 _THROUGH_ROADS = "^highway=(motorway|trunk|primary|secondary|tertiary|cycleway)"
 _FAR_REACHING = (
     "^(public_transport|railway|highway|aerialway|route|power|place|seamark:type)="
@@ -61,7 +65,7 @@ class MapObjects:
             return pl.col("id").is_in(found["id"].implode())
 
         buildings = graph.node_rows("Building", ["lon", "lat"], layers=[source.name]).collect()
-        roads = nodes("Road", "geometry", "length", *BOX)
+        roads = graph.node_rows("Road", ["lon", "lat"], layers=[source.name]).collect()
         small = {label: nodes(label, "area", *BOX) for label in ("POI", "Feature", "Parcel")}
         # Whether a parcel is also a POI depends on its class, and the area must not.
         pois = small["POI"].join(small["Parcel"], on="id", how="anti")
@@ -69,27 +73,33 @@ class MapObjects:
         if placed.is_empty():
             return None
         plane, lines = Plane.of(placed), nodes("Line", "geometry")
-        is_minor = roads.select(~tagged("Road", _THROUGH_ROADS)).to_series().to_numpy()
-        roads = roads.with_columns(minor=is_minor, short=pl.col("length") < _SHORT_ROAD)
-        vertices = pl.concat(map(_vertices, _batches(roads)))
         is_relation = pl.col("id").str.starts_with("relation/")
         is_small = (pl.col("area").fill_null(0) < _MAX_SMALL_AREA) & ~is_relation
         things = pl.concat(
             rows.filter(is_small & ~tagged(label, _FAR_REACHING)) for label, rows in small.items()
         )
         things = _outside_of(things, pl.concat(small.values()).filter(is_relation), plane)
-        on_ways = pl.DataFrame(
-            shapely.get_coordinates(shapes_of(lines)), ["lon", "lat"], orient="row"
-        )
-        on_ways = pl.concat([on_ways, vertices["lon", "lat"]])
-        on_ways = on_ways.join(things, on=["lon", "lat"], how="semi")  # keeps the next one small
-        things = things.join(on_ways, on=["lon", "lat"], how="anti", maintain_order="left")
-        junctions = _junctions(vertices)
-        del vertices
+        boxes, along, on_roads = [], [], []
+        with closing(Staging()) as staging:
+            is_minor = ~tagged("Road", _THROUGH_ROADS)
+            for batch in _road_batches(graph, source.name):
+                batch = batch.with_columns(minor=is_minor, short=pl.col("length") < _SHORT_ROAD)
+                shapes = shapes_of(batch)
+                boxes.append(batch.select("minor", *BOX))
+                along.append(densified(plane.to_metres(shapes), _ROAD_STEP)[0])
+                on_roads.append(staging.keep(_vertices(batch, shapes)))
+            vertices = staging.by_place(Rows.concat(on_roads))
+            on_lines = shapely.get_coordinates(shapes_of(lines))
+            on_ways = pl.concat(
+                [pl.LazyFrame(on_lines, _POINT, orient="row"), vertices.scan().select(_POINT)]
+            )
+            shared = on_ways.join(things.lazy(), on=_POINT, how="semi").collect()
+            things = things.join(shared, on=_POINT, how="anti", maintain_order="left")
+            junctions = _junctions(vertices)
+        roads = pl.concat(boxes)
         anchors = pl.concat(rows["lon", "lat"] for rows in (buildings, things, junctions))
         points = pl.concat([buildings, things.filter(pl.col("area").is_null())], how="diagonal")
         points = points.select(west="lon", south="lat", east="lon", north="lat")
-        along = (densified(plane.to_metres(shapes_of(n)), _ROAD_STEP)[0] for n in _batches(roads))
         built = np.vstack([plane.xy(buildings), *along])
 
         def lines_tagged(tag: str) -> np.ndarray:
@@ -106,7 +116,7 @@ class MapObjects:
             plane.xy(anchors),
             built if len(built) else plane.xy(pois),
             boxes_near(roads[BOX], plane.lon),
-            boxes_near(pl.concat([points, roads.filter(is_minor)[BOX]]), plane.lon),
+            boxes_near(pl.concat([points, roads.filter("minor")[BOX]]), plane.lon),
             shapely.get_parts(shapely.line_merge(coast, directed=True)),
             ferries,
             repair(plane.to_metres(shapes_of(nodes("District", "geometry")))),
@@ -121,13 +131,17 @@ def _outside_of(things: pl.DataFrame, relations: pl.DataFrame, plane: Plane) -> 
     return things.filter(pl.col("area").is_null() | ~is_within)
 
 
-def _batches(roads: pl.DataFrame) -> list[pl.DataFrame]:
-    return [*roads.iter_slices(_BATCH)] or [roads]
+def _road_batches(graph: Graph, layer: str) -> Iterator[pl.DataFrame]:
+    """At least one, and each small enough to unpack."""
+    roads = graph.node_rows("Road", ["id", "geometry", "length", *BOX], layers=[layer])
+    yield roads.scan().clear().collect()
+    for rows in roads.batches():
+        yield from rows.iter_slices(BATCH)
 
 
-def _vertices(roads: pl.DataFrame) -> pl.DataFrame:
+def _vertices(roads: pl.DataFrame, shapes: np.ndarray) -> pl.DataFrame:
     """`lon`, `lat`, the number of `arms` that leave there, and the flags of each vertex's road."""
-    points, part, road = corners_of(shapes_of(roads))
+    points, part, road = corners_of(shapes)
     is_end = (np.diff(part, prepend=-1) != 0) | (np.diff(part, append=-1) != 0)
     arms = 2 - is_end.astype(np.int8)
     return roads["minor", "short"][road[part]].with_columns(
@@ -135,13 +149,11 @@ def _vertices(roads: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _junctions(vertices: pl.DataFrame) -> pl.DataFrame:
-    """Those of minor and of short roads. They are grouped a share at a time, to save memory."""
-    shares = vertices.height // _VERTICES_AT_ONCE + 1
+def _junctions(vertices: Rows) -> pl.DataFrame:
+    """Those of minor and of short roads. On disk, equal points are in the same partition."""
     return pl.concat(
-        vertices.filter(pl.col("lon").hash() % shares == share)
-        .group_by("lon", "lat")
+        rows.group_by(_POINT)
         .agg(pl.col("arms").sum(), pl.any("minor"), pl.any("short"))
         .filter(pl.col("arms") >= 3, "minor", "short")
-        for share in range(shares)
+        for rows in (vertices.batches() if vertices.is_on_disk else [vertices.collect()])
     )

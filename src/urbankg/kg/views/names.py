@@ -1,5 +1,7 @@
 """What people call a place: its street, its neighbourhood or village, and its district."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
@@ -54,7 +56,7 @@ def _names(
     if radius.any():
         street = _nearest(_street_points(graph), points, radius)
         if street.has_nulls():
-            landmark = _nearest(graph.nodes("POI", ["name", "lon", "lat"]), points, radius)
+            landmark = _nearest(_named(graph, "POI", ["lon", "lat"]), points, radius)
     settlements = read_settlements(graph)
     near, far, locality = (
         _nearest_settlement(settlements, reach, points)
@@ -69,19 +71,28 @@ def _names(
     return names.with_columns(name=name.replace("", None))
 
 
-def _street_points(graph: Graph) -> pl.DataFrame:
-    roads = graph.nodes("Road", ["name", "ref", "geometry"])
-    roads = roads.with_columns(name=pl.coalesce("name", "ref")).drop_nulls("name")
-    points, road = densified(shapes_of(roads), _STEP_DEGREES)
-    lon, lat = points.T
-    return pl.DataFrame({"name": roads["name"].gather(road), "lon": lon, "lat": lat})
+def _named(graph: Graph, label: str, columns: list[str]) -> Iterator[pl.DataFrame]:
+    """In batches. A road without a name goes by its number."""
+    names = ["name", "ref"] if label == "Road" else ["name"]
+    for rows in graph.node_rows(label, ["id", *names, *columns]).batches():
+        yield rows.with_columns(name=pl.coalesce(names)).drop_nulls("name").sort("id")
 
 
-def _nearest(named: pl.DataFrame, points: np.ndarray, radius: np.ndarray) -> pl.Series:
-    named = named.drop_nulls("name")
-    tree = KDTree(on_globe(named), balanced_tree=False, compact_nodes=False)
-    distance, row = tree.query(points, distance_upper_bound=radius.max(initial=1))
-    return _pick(named["name"], np.where(distance <= radius, row, -1))
+def _street_points(graph: Graph) -> Iterator[pl.DataFrame]:
+    for roads in _named(graph, "Road", ["geometry"]):
+        points, road = densified(shapes_of(roads), _STEP_DEGREES)
+        lon, lat = points.T
+        yield pl.DataFrame({"name": roads["name"].gather(road), "lon": lon, "lat": lat})
+
+
+def _nearest(batches: Iterable[pl.DataFrame], points: np.ndarray, radius: np.ndarray) -> pl.Series:
+    names, best = pl.repeat(None, len(points), dtype=pl.String, eager=True), radius
+    for named in batches:
+        tree = KDTree(on_globe(named), balanced_tree=False, compact_nodes=False)
+        distance, row = tree.query(points, distance_upper_bound=radius.max(initial=1))
+        names = _pick(named["name"], np.where(distance <= best, row, -1)).fill_null(names)
+        best = np.minimum(distance, best)
+    return names
 
 
 def read_settlements(graph: Graph) -> pl.DataFrame:

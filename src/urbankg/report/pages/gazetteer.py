@@ -1,5 +1,6 @@
 """The places that a page labels and searches: their names, kinds, whereabouts and shapes."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 import polars as pl
 import shapely
 
+from urbankg.boxes import box_of
 from urbankg.geometry import shapes_of
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 from urbankg.kg.views.districts import read_districts
 from urbankg.kg.views.names import names_at
+from urbankg.packed_shapes import pack
 from urbankg.report.pages.captions import kind_names
 from urbankg.report.pages.packing import Compressed, mercator, packed_shapes
 from urbankg.report.pages.tiers import LABELLED_TIERS, with_tiers
@@ -21,6 +24,8 @@ _OUTLINED_AREA = 2_000  # square metres from which a named place keeps its outli
 _PATHS = ("footway", "path", "track", "cycleway", "steps", "bridleway")
 # What these say of a place is not what it is.
 _UNSEARCHED_KEYS = ("building", "access", "surface", "lit", "entrance", "parking", "roof:shape")
+
+_COLUMNS = ("id", "name", "lon", "lat", "area")
 
 _col = pl.col
 
@@ -36,15 +41,15 @@ MAX_PLACES = {Scope.LABELS: 20_000, Scope.PUBLIC: 300_000, Scope.ALL: 1_000_000}
 
 def gazetteer(graph: Graph, centre: float, scope: Scope) -> dict[str, Any]:
     """What web/search/gazetteer.js reads. The most important places come first."""
-    sources = _Sources(graph, scope)
-    things, tags = sources.things()
+    sources, words = _Sources(graph, scope), _Words(graph)
+    things, tags, unlisted = _best_known(sources.things(), words, MAX_PLACES[scope])
     parts = [_districts(graph), sources.streets(), sources.lines(), things, sources.stops()]
     places = with_tiers(pl.concat(parts, how="diagonal_relaxed"), tags)
     if scope == Scope.LABELS:
         places = places.filter(_col("tier").is_in(LABELLED_TIERS)).drop_nulls("name")
     numbers = places.select("id", place=pl.int_range(pl.len(), dtype=pl.UInt32))
     tags = tags.join(numbers.unique("id", keep="last"), on="id")
-    kinds = _kinds(graph, tags.clear() if scope == Scope.LABELS else tags)
+    kinds = words.with_places(tags.clear() if scope == Scope.LABELS else tags)
     places = places.head(MAX_PLACES[scope])
     lonlat = places.select("lon", "lat").to_numpy().reshape(-1, 2)
     shapes = shapes_of(places)
@@ -57,10 +62,27 @@ def gazetteer(graph: Graph, centre: float, scope: Scope) -> dict[str, Any]:
         "sizes": places["size"].fill_null(0).to_numpy().astype(np.float32),
         "anchors": np.rint(mercator(lonlat, centre)).astype(np.int32).ravel(),
         "shapes": packed_shapes(shapes, centre),
-        **_members(kinds, places.height),
+        **_members(kinds, unlisted, places.height),
         "nothing": "No name or kind of place matches."
         + " A report leaves out the places of your own tables." * sources.leaves_out_tables,
     }
+
+
+def _best_known(
+    batches: Iterator[tuple[pl.DataFrame, pl.DataFrame]], words: _Words, most: int
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """At most that many places, their tags, and how many `others` each word has among the rest."""
+    places, tags = next(batches)
+    others = [pl.DataFrame(schema={"id": pl.String, "others": pl.UInt32})]
+    for more, own in batches:
+        places, tags = pl.concat([places, more], how="diagonal_relaxed"), pl.concat([tags, own])
+        if places.height > most:
+            ranked = with_tiers(places.with_columns(tier=pl.lit(None, pl.String)), tags)
+            is_kept = _col("id").is_in(ranked["id"].head(most).implode())
+            dropped = tags.filter(~is_kept).with_columns(place=_col("id").rank("dense"))
+            others.append(words.with_places(dropped).select("id", others=_col("places").list.len()))
+            places, tags = places.filter(is_kept), tags.filter(is_kept)
+    return places, tags, pl.concat(others).group_by("id").sum()
 
 
 class _Sources:
@@ -70,32 +92,47 @@ class _Sources:
         self._graph, self._scope = graph, scope
         self._evidence = Evidence(graph, hide_labels=False)
         self._osm = [layer.name for layer in graph.of_kind(Kind.OSM)]
+        self._layers = None if scope == Scope.ALL else self._osm
         self._kinds = kind_names(graph)
         self.leaves_out_tables = scope != Scope.ALL and bool(graph.of_kind(Kind.POIS))
 
-    def things(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """POIs, parcels, named features and buildings, and the `id` and `tag` of their tags."""
-        columns = ["name", "lon", "lat", "area"]
+    def things(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Batches of POIs, parcels, named features and buildings, each with its `id` and `tag`."""
         is_named = _col("name").is_not_null()
-        buildings = self._read("Building", [*columns, "address"], self._listed_buildings())
-        by_label = {
-            "POI": self._read("POI", [*columns, "geometry"]),
-            "Parcel": self._read("Parcel", [*columns, "geometry"]),
-            "Feature": self._read("Feature", [*columns, "geometry"], is_named),
-            "Building": buildings.with_columns(
-                name=pl.coalesce("name", "address"), is_address=~is_named
-            ),
+        listed = {
+            "POI": True,
+            "Parcel": True,
+            "Feature": is_named,
+            "Building": self._listed_buildings(),
         }
-        tags = pl.concat(self._tags(label, rows) for label, rows in by_label.items())
-        labelled = (rows.with_columns(label=pl.lit(label)) for label, rows in by_label.items())
-        # An OSM object has one id under all its labels, and is listed under the first.
-        rows = pl.concat(labelled, how="diagonal").unique("id", keep="first", maintain_order=True)
-        is_outlined = is_named & (_col("area") >= _OUTLINED_AREA)
-        rows = self._with_kind(rows, tags).with_columns(
-            geometry=pl.when(is_outlined).then("geometry")
-        )
-        rows = rows.filter((_col("label") == "POI") | pl.coalesce("name", "kind").is_not_null())
-        return rows.rename({"area": "size"}), tags.select("id", "tag").unique()
+        nothing = self._graph.nodes("Building", [*_COLUMNS, "address"], layers=[])
+        yield self._described("Building", nothing)
+        for number, (label, where) in enumerate(listed.items()):
+            columns = [*_COLUMNS, "address" if label == "Building" else "geometry"]
+            for rows in self._graph.node_rows(label, columns, layers=self._layers).batches():
+                rows = rows.filter(where).sort("id")
+                if label == "POI":
+                    rows = self._evidence.shown(label, rows)  # without those that repeat another
+                # An OSM object has one id under all its labels, and is listed under the first.
+                for earlier, is_listed in [*listed.items()][:number]:
+                    twins = self._graph.nodes(
+                        earlier, ["name"], layers=self._layers, where=is_listed, near=box_of(rows)
+                    )
+                    rows = rows.join(twins, on="id", how="anti", maintain_order="left")
+                yield self._described(label, rows)
+
+    def _described(self, label: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        is_named = _col("name").is_not_null()
+        if label == "Building":
+            rows = rows.with_columns(name=pl.coalesce("name", "address"), is_address=~is_named)
+        else:
+            is_outlined = is_named & (_col("area") >= _OUTLINED_AREA)
+            rows = rows.with_columns(geometry=pl.when(is_outlined).then("geometry"))
+        tags = self._tags(label, rows)
+        rows = self._with_kind(rows, tags).with_columns(label=pl.lit(label))
+        if label != "POI":
+            rows = rows.filter(pl.coalesce("name", "kind").is_not_null())
+        return rows.rename({"area": "size"}), tags.unique()
 
     def streets(self) -> pl.DataFrame:
         """The ways of one street make one place."""
@@ -135,22 +172,15 @@ class _Sources:
         return _col("name").is_not_null() | (_col("address").is_not_null() & has_room)
 
     def _read(self, label: str, columns: list[str], where: pl.Expr | bool = True) -> pl.DataFrame:
-        if self._scope != Scope.ALL:
-            return self._graph.nodes(label, columns, layers=self._osm, where=where)
-        if label == "POI":
-            return self._evidence.places(label, columns)  # without those that repeat another
-        return self._graph.nodes(label, columns, where=where)
+        return self._graph.nodes(label, columns, layers=self._layers, where=where)
 
     def _tags(self, label: str, rows: pl.DataFrame) -> pl.DataFrame:
         """Of these rows. The main tag of each comes first."""
         if label == "POI" and self._scope == Scope.ALL:
-            own = self._graph.edges(("POI", "HAS_CATEGORY", "Category"))
-            meant = self._evidence.tags(label).select("id", "tag")
+            own = self._graph.edges(("POI", "HAS_CATEGORY", "Category"), of=rows)
+            meant = self._evidence.tags(label, of=rows).select("id", "tag")
             return pl.concat([meant, own.select(id="source", tag="target")])
-        columns = ["source", "target", "rank"]
-        every = self._graph.edge_rows((label, "HAS_TAG", "Tag"), columns, layers=self._osm).scan()
-        tags = every.join(rows.lazy().select(source="id"), on="source", how="semi").collect()
-        return tags.sort("source", "rank").select(id="source", tag="target")
+        return self._graph.tagged(label, pl.lit(True), layers=self._osm, of=rows).drop("rank")
 
     def _with_kind(self, rows: pl.DataFrame, tags: pl.DataFrame) -> pl.DataFrame:
         main = tags.unique("id", keep="first").join(self._kinds, on="tag")
@@ -183,41 +213,47 @@ def _joined(lines: pl.DataFrame, *by: str) -> pl.DataFrame:
     if not len(parts):
         return groups.drop("group", "geometry")
     merged = shapely.line_merge(shapely.multilinestrings(parts, indices=group[member]))
-    return groups.drop("group").with_columns(geometry=pl.Series(shapely.to_wkb(merged).tolist()))
+    return groups.drop("group").with_columns(geometry=pack(merged))
 
 
-def _kinds(graph: Graph, tags: pl.DataFrame) -> pl.DataFrame:
-    """Each tag, key and category with its `name`, `synonyms` and the numbers of its `places`."""
-    words = pl.concat(
-        [graph.nodes("Tag", ["key", "name", "synonyms"]), graph.nodes("Category", ["name"])],
-        how="diagonal",
-    ).filter(~_col("key").is_in(_UNSEARCHED_KEYS).fill_null(False))
-    # A tag leads only to its key: IS_A would make every pizza stand a restaurant.
-    keys = words.select(source="id", target="key").drop_nulls()
-    is_a = pl.concat([keys, graph.edges(("Category", "IS_A", "Category"))])
-    reached = step = tags.select("tag").unique().with_columns(target="tag")
-    while not step.is_empty():
-        step = step.select("tag", source="target").join(is_a, on="source").drop("source")
-        step = step.unique().join(reached, on=["tag", "target"], how="anti")
-        reached = pl.concat([reached, step])
-    # As codes, the millions of pairs take a tenth of the memory.
-    coded = pl.Enum(words["id"].unique())
-    reached = reached.select("tag", id=_col("target").cast(coded, strict=False)).drop_nulls()
-    members = tags.select("tag", "place").join(reached, on="tag").drop("tag").unique()
-    members = members.group_by("id").agg(places="place").cast({"id": pl.String})
-    return words.join(members, on="id").sort("id")
+class _Words:
+    """The tags, keys and categories by which places are found."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._words = pl.concat(
+            [graph.nodes("Tag", ["key", "name", "synonyms"]), graph.nodes("Category", ["name"])],
+            how="diagonal",
+        ).filter(~_col("key").is_in(_UNSEARCHED_KEYS).fill_null(False))
+        # A tag leads only to its key: IS_A would make every pizza stand a restaurant.
+        keys = self._words.select(source="id", target="key").drop_nulls()
+        self._is_a = pl.concat([keys, graph.edges(("Category", "IS_A", "Category"))])
+
+    def with_places(self, tags: pl.DataFrame) -> pl.DataFrame:
+        """Each word with its `name`, `synonyms` and the numbers of its `places`."""
+        reached = step = tags.select("tag").unique().with_columns(target="tag")
+        while not step.is_empty():
+            step = step.select("tag", source="target").join(self._is_a, on="source").drop("source")
+            step = step.unique().join(reached, on=["tag", "target"], how="anti")
+            reached = pl.concat([reached, step])
+        # As codes, the millions of pairs take a tenth of the memory.
+        coded = pl.Enum(self._words["id"].unique())
+        reached = reached.select("tag", id=_col("target").cast(coded, strict=False)).drop_nulls()
+        members = tags.select("tag", "place").join(reached, on="tag").drop("tag").unique()
+        members = members.group_by("id").agg(places="place").cast({"id": pl.String})
+        return self._words.join(members, on="id").sort("id")
 
 
-def _members(kinds: pl.DataFrame, listed: int) -> dict[str, Any]:
+def _members(kinds: pl.DataFrame, unlisted: pl.DataFrame, listed: int) -> dict[str, Any]:
     """`members` holds the numbers of each tag's places, `listed` of them from `start` on."""
     members = kinds.select(tag="id", number="places").explode("number")
     members = members.filter(_col("number") < listed).sort("tag", "number")
     spans = members.with_row_index().group_by(id="tag").agg(start=pl.min("index"), listed=pl.len())
+    kinds = kinds.join(unlisted, on="id", how="left", maintain_order="left")
     tags = kinds.join(spans, on="id", maintain_order="left").select(
         *("id", "start", "listed"),
         name=pl.coalesce("name", "id"),
         synonyms=_col("synonyms").fill_null([]),
-        count=_col("places").list.len(),
+        count=_col("places").list.len() + _col("others").fill_null(0),
     )
     return {
         "tags": Compressed(tags.to_dicts()),

@@ -1,6 +1,5 @@
 """What the built-in model learns from in one place: labelled ground, and weak labels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,12 +62,8 @@ class _Directory(Evidence):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, hide_labels=False)
 
-    def places(
-        self, label: str, columns: Sequence[str] = ("lon", "lat"), *, where: pl.Expr | bool = True
-    ) -> pl.DataFrame:
-        return (
-            super().places(label, columns, where=where).with_columns(area=pl.lit(None, pl.Float64))
-        )
+    def shown(self, label: str, rows: pl.DataFrame) -> pl.DataFrame:
+        return super().shown(label, rows).with_columns(area=pl.lit(None, pl.Float64))
 
 
 def read_examples(graph: Graph, seed: int = 0) -> Examples:
@@ -88,7 +83,8 @@ def read_examples(graph: Graph, seed: int = 0) -> Examples:
     def use_at(xy: np.ndarray) -> np.ndarray:
         return np.pad(number, (0, 1), constant_values=-1)[labels.parcel_at(xy, plane)]
 
-    cells, built_up = _candidate_cells(extractors[MAP].points.xy, plane.xy(objects), random)
+    mapped = np.vstack([part.xy for part in extractors[MAP].points])
+    cells, built_up = _candidate_cells(mapped, plane.xy(objects), random)
     offsets = np.indices((SPOTS_A_SIDE, SPOTS_A_SIDE)).reshape(2, -1).T
     within = (offsets + random.random((len(cells), SPOTS_A_CELL, 2))) / SPOTS_A_SIDE
     spots = (cells[:, None] + within) * CELL_METRES

@@ -22,7 +22,6 @@ FIELDS, NATURE = CLASSES.index("agricultural"), CLASSES.index("natural")
 _MAP_CHANNELS = {Channel("buildings", "buildings"), Channel("roads", "roads and paths")}
 _LEAST_OBJECTS = 200
 _ADAPTATION = 0.75  # 1 would follow the city's own estimate fully, and can run away
-_CHUNK = 2000  # spots whose layers fit in the processor's cache
 
 
 @cache
@@ -33,7 +32,7 @@ def read_shipped(name: str) -> Model:
 
 def network_for(extractor: FeatureExtractor) -> str | None:
     """`MAP` or `POIS`, or None where the evidence is too thin for a useful map."""
-    amounts = dict(zip(extractor.counted, extractor.points.amounts.sum(axis=0), strict=True))
+    amounts = dict(zip(extractor.counted, extractor.points.totals, strict=True))
     if amounts.keys() & _MAP_CHANNELS:
         return MAP if sum(amounts.get(c, 0) for c in _MAP_CHANNELS) >= _LEAST_OBJECTS else None
     # POIs without categories, or all of one kind, say only where the town is.
@@ -61,8 +60,7 @@ class BuiltIn:
 
     def chances(self, features: np.ndarray) -> np.ndarray:
         """Of each of `CLASSES`."""
-        chunks = np.array_split(features, len(features) // _CHUNK + 1)
-        chances = np.vstack([softmax(self.network.outputs(part)).mean(axis=0) for part in chunks])
+        chances = softmax(self.network.outputs(features)).mean(axis=0)
         return with_field_odds(chances, self.field_odds)
 
     def error_bounds(self, doubt: np.ndarray, area: np.ndarray) -> np.ndarray:
@@ -70,8 +68,8 @@ class BuiltIn:
         areas, factors = zip(*read_shipped(self.name).details["bound_factors"], strict=True)
         return doubt * np.interp(np.log(area), np.log(areas), factors)
 
-    def adapted(self, chances: np.ndarray, hectares: np.ndarray) -> tuple[BuiltIn, np.ndarray]:
-        """The model and its `chances` on a sample of the city, with odds of fields that suit it.
+    def adapted(self, chances: np.ndarray, hectares: np.ndarray) -> BuiltIn:
+        """With the odds of fields that suit a city, given the `chances` on a sample of it.
 
         Much open land could be fields or nature, and the part that can be told says which is
         commoner here: a damped form of the adjustment of Saerens, Latinne and Decaestecker (2002).
@@ -81,7 +79,7 @@ class BuiltIn:
             sums = hectares @ with_field_odds(chances, odds)
             prior = 0.03 * (sums[FIELDS] + sums[NATURE]) + 10
             odds = float((sums[FIELDS] / usual + prior) / (sums[NATURE] + prior)) ** _ADAPTATION
-        return replace(self, field_odds=odds), with_field_odds(chances, odds)
+        return replace(self, field_odds=odds)
 
 
 def with_field_odds(chances: np.ndarray, odds: float) -> np.ndarray:

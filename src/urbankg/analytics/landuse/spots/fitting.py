@@ -44,12 +44,12 @@ def fit_and_predict(area: StudyArea, inputs: Inputs) -> tuple[Pooled, SpotModel]
     if name:
         built_in = BuiltIn.on(extractor, name)
         prior = np.vstack(on_threads(built_in.chances, np.array_split(measured, _PARTS)))
-        chances = prior[np.searchsorted(early, drawn)]
-        built_in, chances = built_in.adapted(chances, spots.hectares[drawn])
+        sampled = np.searchsorted(early, drawn)
+        built_in = built_in.adapted(prior[sampled], spots.hectares[drawn])
         prior = with_field_odds(prior, built_in.field_odds)
         model = replace(model, built_in=built_in)
         if joined and len(taught):
-            model = replace(model, trusts=tuple(_trusts(area, spots, drawn, chances)))
+            model = replace(model, trusts=tuple(_trusts(area, spots, drawn, prior[sampled])))
     if not joined or _can_teach(area, spots, taught, model.trusts):
         model = replace(model, context=Context(area, inputs), own_classes=(*area.labels.classes,))
         rows = np.searchsorted(early, taught)
