@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tests.support import helsinki_extract
 from tests.towns import GEOD, Town, market_town
 from urbankg.errors import InputError
+from urbankg.geometry import areas
 from urbankg.ingest.linking.derived import update_derived_layers
 from urbankg.ingest.regions.blocks import LEVELS, nested_blocks, road_blocks
 from urbankg.ingest.regions.sets import Spec, parse_spec
@@ -57,6 +58,19 @@ def test_helsinkis_blocks_nest_and_cover_without_gaps_or_overlaps(staged):
 @pytest.mark.parametrize("city", ["aachen", "newport"])
 def test_real_blocks_nest_and_cover_without_gaps_or_overlaps(staged, shared, city):
     assert_blocks_nest_and_cover(staged(shared / f"data/osm/{city}.osm.pbf"))
+
+
+@pytest.mark.parametrize("city", ["helsinki", "liechtenstein"])
+def test_blocks_do_not_depend_on_the_partitions(staged, request, monkeypatch, city):
+    is_bundled = city == "helsinki"
+    folder = None if is_bundled else request.getfixturevalue("shared")
+    graph = staged(helsinki_extract() if is_bundled else folder / f"data/osm/{city}.osm.pbf")
+    monkeypatch.setattr("urbankg.ingest.regions.blocks.PARTITION_BLOCKS", 10**9)
+    whole = road_blocks(graph, 4)
+    monkeypatch.setattr("urbankg.ingest.regions.blocks.PARTITION_BLOCKS", 5)
+    in_parts = road_blocks(graph, 4)
+    assert shapely.coverage_is_valid(in_parts)
+    assert np.sort(areas(in_parts)) == pytest.approx(np.sort(areas(whole)), rel=1e-4, abs=0.1)
 
 
 def test_a_dual_carriageway_is_shared_among_the_blocks_beside_it(kg, staged):
