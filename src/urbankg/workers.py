@@ -78,6 +78,19 @@ def on_threads[Result](
 
 
 @contextmanager
+def in_background(job: Callable[[], object]) -> Iterator[None]:
+    """Do a job while the block runs, if there is a core for it. Its error is raised at the end."""
+    if CORES == 1:
+        job()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(copy_context().run, job)
+        yield
+        running.result()
+
+
+@contextmanager
 def _threads() -> Iterator[ThreadPoolExecutor]:
     """Each thread's linear algebra keeps to one core."""
     with _thread_pools().limit(limits=1), ThreadPoolExecutor(CORES) as pool:

@@ -18,6 +18,7 @@ from urbankg import KnowledgeGraph
 from urbankg.analytics.landuse.fine_map.stored import FineMap
 from urbankg.errors import InputError
 from urbankg.geometry import shape_columns, unwrap
+from urbankg.kg.staging import Rows
 from urbankg.report.files import rasters
 from urbankg.report.files.districts import hectares, write_districts
 from urbankg.report.maps import palette
@@ -32,7 +33,8 @@ def made_up_map(town, squares, classes, confidence):
     shapes = unwrap(town.polygons(squares).geometry.to_numpy(), town.degrees([(0, 0)])[0][0])
     source = np.where(np.equal(confidence, 100), "observed", "predicted")
     columns = pl.DataFrame({"land_use": classes, "source": source, "confidence": confidence})
-    return FineMap(sorted(set(classes)), shape_columns(shapes).hstack(columns))
+    rows = shape_columns(shapes).hstack(columns).with_row_index("id")
+    return FineMap(sorted(set(classes)), Rows.of(rows))
 
 
 @pytest.fixture

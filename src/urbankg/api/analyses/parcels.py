@@ -133,7 +133,7 @@ def worklist(
         except TooFewLabelsError as error:
             notice(f"No parcel is checked. {error}")
         if fine := FineMap.read(graph, region_set):
-            rows = missing_land_use(fine.patches, graph, _class_rules(graph))
+            rows = missing_land_use(pl.concat(fine.partitions()), graph, _class_rules(graph))
             parts.append(rows.with_columns(task=pl.lit("add")))
         elif parts:
             notice(

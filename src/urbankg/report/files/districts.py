@@ -1,7 +1,6 @@
 """Hectares of each land use by district, from the fine map and the districts' own outlines."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from urbankg.kg.layers import Kind
 from urbankg.kg.mapped_area import data_extent
 from urbankg.kg.views.districts import read_districts
 from urbankg.overlay import covered_parts
-from urbankg.packed_shapes import PackedShapes, Shapes, in_batches
+from urbankg.packed_shapes import BATCH
 from urbankg.report.files.tables import write_table
 
 type _Row = tuple[object, ...]
@@ -39,11 +38,8 @@ def hectares(graph: Graph, fine: FineMap) -> pl.DataFrame:
     districts = read_districts(graph).with_columns(district=pl.coalesce("name", "id"))
     districts = districts.sort("layer", "level", "district", "id", nulls_last=True)
     centre = fine.patches["lon"][0]
-    patches = PackedShapes(fine.patches["geometry"], partial(unwrap, centre=centre))
     outlines = repair(unwrap(shapes_of(districts), centre))
-    whole = np.zeros((len(fine.classes), 2))
-    np.add.at(whole, _column(fine), fine.patches["area"].to_numpy())
-    inside = _areas_inside(fine, patches, outlines)
+    whole, inside = _areas_inside(fine, outlines, centre)
     extent = unwrap(shapely.get_parts(data_extent(graph).in_degrees()), centre)
     district, _, part = covered_parts(outlines, extent)
     is_cut = np.bincount(district, part, len(outlines)) < 1 - _CUT
@@ -62,7 +58,7 @@ def hectares(graph: Graph, fine: FineMap) -> pl.DataFrame:
         own = level["index"].to_numpy()
         covered, union = inside[own], np.array([shapely.union_all(outlines[own])])
         if shapely.area(union[0]) < _OVERLAPPING * shapely.area(outlines[own]).sum():
-            covered = _areas_inside(fine, patches, union)
+            _, covered = _areas_inside(fine, union, centre)
         table += rows((None, OUTSIDE, *key), np.maximum(whole - covered.sum(axis=0), 0))
     figures = dict.fromkeys(("hectares", "observed", "predicted"), pl.Float64)
     schema = {**_HEADS, "cut": pl.Boolean, "class": pl.String, **figures}
@@ -83,17 +79,17 @@ def write_districts(graph: Graph, table: pl.DataFrame, target: PathLike) -> None
     )
 
 
-def _column(fine: FineMap) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch's class, counting from 0, and 1 if it is predicted."""
-    return fine.codes - 1, (fine.patches["source"] == "predicted").cast(int).to_numpy()
-
-
-def _areas_inside(fine: FineMap, patches: Shapes, outlines: np.ndarray) -> np.ndarray:
-    """Square metres by outline and class, observed and predicted."""
-    found = np.zeros((len(outlines), len(fine.classes), 2))
-    (use, source), area = _column(fine), fine.patches["area"].to_numpy()
-    for first, batch in in_batches(patches) if len(outlines) else ():
-        patch, outline, part = covered_parts(batch, outlines)
-        patch += first
-        np.add.at(found, (outline, use[patch], source[patch]), part * area[patch])
-    return found
+def _areas_inside(
+    fine: FineMap, outlines: np.ndarray, centre: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Square metres by class, observed and predicted: of the whole map, and in each outline."""
+    whole = np.zeros((len(fine.classes), 2))
+    found = np.zeros((len(outlines), *whole.shape))
+    for rows in (batch for part in fine.partitions() for batch in part.iter_slices(BATCH)):
+        use, area = rows["code"].to_numpy() - 1, rows["area"].to_numpy()
+        source = (rows["source"] == "predicted").cast(int).to_numpy()
+        np.add.at(whole, (use, source), area)
+        if len(outlines):
+            patch, outline, part = covered_parts(unwrap(shapes_of(rows), centre), outlines)
+            np.add.at(found, (outline, use[patch], source[patch]), part * area[patch])
+    return whole, found

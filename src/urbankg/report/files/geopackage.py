@@ -1,8 +1,8 @@
 """GeoPackages, with the styles that QGIS applies when it opens them."""
 
 import sys
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -39,14 +39,15 @@ def write_geopackage(shapes: gpd.GeoDataFrame, themes: Sequence[Theme], target: 
 
 
 def write_polygons(
-    rows: pl.DataFrame, themes: Sequence[Theme], target: PathLike, layer: str
+    tables: Iterator[pl.DataFrame], themes: Sequence[Theme], target: PathLike, layer: str
 ) -> None:
     """Rows whose `geometry` is the WKB of a WGS84 polygon. It goes into the file as it is."""
     shapes = {"geometry_name": "geometry", "geometry_type": "Polygon", "crs": "EPSG:4326"}
-    schema = rows.clear().to_arrow().schema
-    batches = (b for part in rows.iter_slices(BATCH) for b in part.to_arrow().to_batches())
+    parts = (part.to_arrow() for rows in tables for part in rows.iter_slices(BATCH))
+    first = next(parts)
+    batches = (batch for part in chain([first], parts) for batch in part.to_batches())
     with replacing(target) as scratch:
-        stream = pa.RecordBatchReader.from_batches(schema, batches)
+        stream = pa.RecordBatchReader.from_batches(first.schema, batches)
         pyogrio.write_arrow(stream, scratch, layer, "GPKG", layer_options=_OPTIONS, **shapes)
         _add_styles(scratch, layer, themes, outlined=False)
 

@@ -16,12 +16,13 @@ from urbankg.report.files.districts import hectares, write_districts
 from urbankg.report.files.geopackage import write_geopackage, write_polygons
 from urbankg.report.files.rasters import raster_grid, write_rasters
 from urbankg.report.files.tables import write_json
-from urbankg.report.maps.context import Context, place_name
+from urbankg.report.maps.context import Context, attribution, place_name
 from urbankg.report.maps.land_use_map import LandUseMap
 from urbankg.report.maps.static import StaticMap
 from urbankg.report.maps.themes import Theme, patch_themes, result_themes
 from urbankg.report.pages.document import report_page
 from urbankg.report.settings import ReportSettings
+from urbankg.workers import in_background
 
 
 def write_outputs(
@@ -34,17 +35,25 @@ def write_outputs(
 ) -> None:
     """Write `OUTPUT_FILES`, and `FINE_MAP_FILES` if the graph has a fine map."""
     geopackage, scores, picture, report = (Path(folder, name) for name in OUTPUT_FILES)
-    with stage("Writing the maps and the report"):
-        themes, context = result_themes(regions), Context.of(graph)
-        by_district = None
-        if fine := FineMap.read(graph, region_set):
+    themes, fine = result_themes(regions), FineMap.read(graph, region_set)
+    grid = fine and raster_grid(fine, ReportSettings.read(graph).resolution)
+    credit = attribution(graph)
+
+    def write_gis_files() -> None:
+        """GDAL does most of this, and leaves Python free for the picture and the page."""
+        if fine and grid:
+            write_rasters(fine, grid, Path(folder), credit)
+            _write_patches(fine, Path(folder))
+        write_geopackage(regions, themes, geopackage)
+
+    with stage("Writing the maps and the report"), in_background(write_gis_files):
+        context, by_district = Context.of(graph), None
+        if fine:
             by_district = hectares(graph, fine)
             write_districts(graph, by_district, Path(folder, "districts.csv"))
-            _write_fine_map(graph, fine, Path(folder), context.credit)
             LandUseMap(graph, fine, metrics, context).save(picture)
         else:
             _draw_regions(regions, themes[0], place_name(graph), context, picture)
-        write_geopackage(regions, themes, geopackage)
         write_json(dict(metrics), scores)
         report_page(
             graph,
@@ -57,12 +66,14 @@ def write_outputs(
         ).save(report)
 
 
-def _write_fine_map(graph: Graph, fine: FineMap, folder: Path, credit: str) -> None:
-    write_rasters(fine, raster_grid(fine, ReportSettings.read(graph).resolution), folder, credit)
+def _write_patches(fine: FineMap, folder: Path) -> None:
     columns = pl.col("land_use").alias("class"), "source", "confidence"
-    table = fine.patches.select("id", *columns, hectares=pl.col("area") / 1e4, geometry="geometry")
-    themes = patch_themes(table["class", "confidence"].to_pandas(), fine.classes)
-    write_polygons(table, themes, folder / "landuse.gpkg", "landuse")
+    tables = (
+        rows.select("id", *columns, hectares=pl.col("area") / 1e4, geometry="geometry")
+        for rows in fine.partitions()
+    )
+    themes = patch_themes(fine.patches.select(columns).unique().to_pandas(), fine.classes)
+    write_polygons(tables, themes, folder / "landuse.gpkg", "landuse")
 
 
 def _draw_regions(

@@ -10,7 +10,6 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 
-from urbankg.analytics.landuse.fine_map.scanlines import Window
 from urbankg.analytics.landuse.fine_map.stored import FINEST_CELL, OBSERVED, FineMap, Grid
 from urbankg.errors import InputError
 from urbankg.files import replacing, scratch_folder
@@ -19,7 +18,7 @@ from urbankg.report.maps import palette
 from urbankg.report.maps.themes import CONFIDENCE_BANDS, CONFIDENCE_LIMITS
 
 MAX_CELLS = 20e9
-_BLOCK, _WINDOW = 512, 1024  # cells
+_BLOCK = 512  # cells
 _CACHE_BYTES = 64 * 2**20  # GDAL would take a twentieth of the machine's memory
 
 
@@ -44,7 +43,7 @@ def raster_grid(fine: FineMap, resolution: float | None) -> Grid:
 
 
 def write_rasters(fine: FineMap, grid: Grid, folder: Path, credit: str) -> None:
-    """One window is in memory at a time."""
+    """One tile is in memory at a time."""
     colours = palette.class_colours(fine.classes)
     band = np.searchsorted(CONFIDENCE_LIMITS, np.arange(1, OBSERVED + 1), side="right")
     shades = np.array(list(CONFIDENCE_BANDS.values()))[band].tolist()
@@ -56,8 +55,8 @@ def write_rasters(fine: FineMap, grid: Grid, folder: Path, credit: str) -> None:
     }
     with scratch_folder() as drafts, rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
         with (
-            rasterio.open(drafts / "landuse.tif", "w", **profile) as classes,
-            rasterio.open(drafts / "confidence.tif", "w", **profile) as confidence,
+            rasterio.open(drafts / "landuse.tif", "w+", **profile) as classes,
+            rasterio.open(drafts / "confidence.tif", "w+", **profile) as confidence,
         ):
             classes.update_tags(CLASSES=json.dumps(fine.classes))
             for raster, name, table in (
@@ -68,13 +67,15 @@ def write_rasters(fine: FineMap, grid: Grid, folder: Path, credit: str) -> None:
                 raster.set_band_description(1, name)
                 rgb = {code: tuple(bytes.fromhex(c[1:])) for code, c in enumerate(table, 1)}
                 raster.write_colormap(1, {0: (255, 255, 255), **rgb})
-            for window in Window(0, 0, grid.height, grid.width).tiles(_WINDOW):
-                codes, percent = fine.raster(grid, window)
-                if codes.any():
-                    row, column, height, width = window
-                    place = (row, row + height), (column, column + width)
-                    classes.write(codes, 1, window=place)
-                    confidence.write(percent, 1, window=place)
+            written = set()
+            for tile, bands in fine.tiles(grid):
+                row, column, height, width = tile
+                place = (row, row + height), (column, column + width)
+                for raster, values in zip((classes, confidence), bands, strict=True):
+                    if tile in written:
+                        values = np.where(bands[0] > 0, values, raster.read(1, window=place))
+                    raster.write(values, 1, window=place)
+                written.add(tile)
         for name in ("landuse.tif", "confidence.tif"):
             with replacing(folder / name) as target:
                 options = {"compress": "deflate", "level": 3, "resampling": "nearest"}

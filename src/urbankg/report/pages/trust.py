@@ -14,7 +14,6 @@ from urbankg.analytics.landuse.fine_map.stored import DOUBTFUL, FineMap
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 from urbankg.kg.views.names import names_at
-from urbankg.packed_shapes import Shapes
 
 NAMED_PLACES = 3
 _DOUBTFUL_BOUND = 0.5  # without a fine map: the error bound from which a region is doubtful
@@ -59,14 +58,14 @@ class Trust:
         fine: FineMap | None,
     ) -> Trust | None:
         """None if no land use was predicted."""
-        shapes: Shapes
         if fine:
-            area, shapes = fine.patches["area"].to_numpy(), fine.shapes
+            area, points = fine.patches["area"].to_numpy(), fine.patches["lon", "lat"].to_numpy()
             observed = area * (fine.patches["source"] == "observed").to_numpy()
             is_doubtful = fine.patches["confidence"].to_numpy() < DOUBTFUL
         elif "coverage" in regions:
             area = (regions["area"] * regions.get("mapped", 1)).to_numpy()
-            observed, shapes = area * regions["coverage"].to_numpy(), regions.geometry.to_numpy()
+            observed = area * regions["coverage"].to_numpy()
+            points = shapely.get_coordinates(shapely.point_on_surface(regions.geometry.to_numpy()))
             bound = regions.get("error_bound", np.nan) * (1 - regions["coverage"])
             is_doubtful = (bound >= _DOUBTFUL_BOUND).to_numpy()
         else:
@@ -76,7 +75,7 @@ class Trust:
             square_km=land / 1e6,
             observed=observed.sum() / land,
             doubtful=doubtful.sum() / land,
-            doubtful_places=_most_affected(graph, shapes, doubtful),
+            doubtful_places=_most_affected(graph, points, doubtful),
             accuracy=metrics.get("expected_accuracy"),
             weak_classes=metrics.get("weak_classes"),
             basis=metrics.get("basis", ""),
@@ -93,10 +92,10 @@ def date_of_data(graph: Graph) -> str:
     return f"OpenStreetMap data of {day.day} {day:%B %Y}."
 
 
-def _most_affected(graph: Graph, shapes: Shapes, area: np.ndarray) -> list[dict[str, Any]]:
+def _most_affected(graph: Graph, points: np.ndarray, area: np.ndarray) -> list[dict[str, Any]]:
     """The neighbourhoods with most of this area, each at the largest piece of it."""
     largest = np.argsort(-area, kind="stable")[: min(_LARGEST_PIECES, np.count_nonzero(area))]
-    lon, lat = shapely.get_coordinates(shapely.point_on_surface(shapes[largest])).T
+    lon, lat = points[largest].T
     pieces = pl.DataFrame({"lon": lon, "lat": lat, "hectares": area[largest] / 1e4})
     names = names_at(graph, pieces).select(name=pl.coalesce("neighbourhood", "street", "district"))
     named = pieces.hstack(names).drop_nulls("name")

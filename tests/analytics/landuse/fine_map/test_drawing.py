@@ -9,11 +9,10 @@ import pytest
 import shapely
 
 from tests.towns import Town, square
-from urbankg.analytics.landuse.fine_map import faces, pieces
+from urbankg.analytics.landuse.fine_map import faces, pieces, sheets
 from urbankg.analytics.landuse.fine_map.drawing import draw_patches
-from urbankg.analytics.landuse.fine_map.stored import FineMap
 from urbankg.errors import TooFewLabelsError
-from urbankg.geometry import Plane
+from urbankg.geometry import Plane, shapes_of
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.labels import LabelSet
 from urbankg.kg.mapped_area import MappedArea
@@ -62,8 +61,9 @@ def draw(kg, tmp_path):
             except TooFewLabelsError:
                 labels = None
             evidence = Evidence(graph, hide_labels=False)
-            fine = FineMap(*draw_patches(model, evidence, labels, MappedArea(land, plane)))
-        return Drawn(fine.patches, fine.shapes[:], plane.to_metres(fine.shapes[:]), model.asked)
+            patches = pl.concat(draw_patches(model, evidence, labels, MappedArea(land, plane))[1])
+        shapes = shapes_of(patches)
+        return Drawn(patches, shapes, plane.to_metres(shapes), model.asked)
 
     return run
 
@@ -132,6 +132,21 @@ def test_tiles_leave_no_trace(draw, monkeypatch):
     )
     for name in CLASSES:
         assert (tiled.of(land_use=name) ^ whole.of(land_use=name)).area < 20
+
+
+@pytest.mark.parametrize("lon", [6.1, 180.0])
+def test_sheets_fit_together_and_keep_the_classes(draw, monkeypatch, lon):
+    whole = draw(jumbled_town(5, lon)[0], waves, plane=Plane(lon, 50.8))
+    monkeypatch.setattr(sheets, "MAX_CELLS", 1500)
+    cut = draw(None, waves, plane=Plane(lon, 50.8))
+    assert cut.patches.height > whole.patches.height
+    union = shapely.union_all(cut.degrees)
+    assert (union.geom_type, len(union.interiors)) == ("Polygon", 0)
+    assert union.area == pytest.approx(shapely.area(cut.degrees).sum(), rel=1e-9)
+    assert cut.patches["area"].sum() == pytest.approx(LAND.area, rel=1e-4)
+    assert (cut.of(source="observed") ^ whole.of(source="observed")).area < 1e-4 * LAND.area
+    for name in CLASSES:  # less than half a cell along the 3.4 km of seams
+        assert (cut.of(land_use=name) ^ whole.of(land_use=name)).area < 5 * 3400
 
 
 def test_an_edge_follows_the_road_beside_it(draw):

@@ -1,11 +1,13 @@
 """What tends to part one land use from the next: roads, rail, water, fences and buildings."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from urbankg.analytics.landuse.fine_map.scanlines import Projection, Segments, Window
+from urbankg.boxes import Box
 from urbankg.kg.evidence import Evidence
 from urbankg.packed_shapes import PackedShapes
 
@@ -32,12 +34,15 @@ class Dividers:
     footprints: Segments
 
     @classmethod
-    def read(cls, evidence: Evidence, projection: Projection, cell: float) -> Dividers:
-        lines = pl.concat(_lines(evidence, label) for label in ("Road", "Line"))
+    def read(
+        cls, evidence: Evidence, projection: Projection, cell: float, near: Box | None
+    ) -> Dividers:
+        lines = pl.concat(_lines(evidence, label, near) for label in ("Road", "Line"))
+        read = partial(evidence.places, near=near)
         is_large = (pl.col("area") >= _LARGE_BUILDING * cell**2).fill_null(False)
-        large = evidence.places("Building", ["lon", "lat", "area", "geometry"], where=is_large)
-        small = evidence.places("Building", ["lon", "lat", "area"], where=~is_large)
-        places, pois = [large, small], evidence.places("POI")
+        large = read("Building", ["lon", "lat", "area", "geometry"], where=is_large)
+        small = read("Building", ["lon", "lat", "area"], where=~is_large)
+        places, pois = [large, small], read("POI")
         if large.height + small.height < _BUILDINGS_A_POI * pois.height:
             places.append(pois)
         lon, lat = pl.concat(rows["lon", "lat"] for rows in places).to_numpy().T
@@ -63,14 +68,14 @@ class Dividers:
         )
 
 
-def _lines(evidence: Evidence, label: str) -> pl.DataFrame:
+def _lines(evidence: Evidence, label: str, near: Box | None) -> pl.DataFrame:
     """The least permeable come last, so that they win where several pass between two cells."""
     by_tag = {tag: value for value, tags in _PERMEABILITY.items() for tag in tags.split()}
-    tags, tag = evidence.tags(label, ordered=False), pl.col("tag")
+    lines = evidence.places(label, ["lon", "lat", "geometry"], near=near)
+    tags, tag = evidence.tags(label, ordered=False, of=lines), pl.col("tag")
     tunnels = tags.filter(tag.str.starts_with("tunnel="), tag != "tunnel=no")
     found = tags.filter(tag.is_in(list(by_tag))).join(tunnels, on="id", how="anti")
     found = found.group_by("id").agg(
         permeability=tag.replace_strict(by_tag, return_dtype=pl.Float32).min()
     )
-    rows = evidence.places(label, ["geometry"]).join(found, on="id")
-    return rows.sort("permeability", "id", descending=True)
+    return lines.join(found, on="id").sort("permeability", "id", descending=True)

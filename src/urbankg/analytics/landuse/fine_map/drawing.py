@@ -1,6 +1,7 @@
 """The steps from a model and the known polygons to the polygons of the fine map."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,10 +16,12 @@ from urbankg.analytics.landuse.fine_map.faces import Faces
 from urbankg.analytics.landuse.fine_map.pieces import NONE, cut_pieces
 from urbankg.analytics.landuse.fine_map.pooling import pool, strongest
 from urbankg.analytics.landuse.fine_map.scanlines import Segments
+from urbankg.analytics.landuse.fine_map.sheets import sheet_boxes, within
 from urbankg.analytics.landuse.fine_map.specks import absorb_specks
 from urbankg.analytics.landuse.fine_map.stored import FINEST_CELL, OBSERVED
 from urbankg.analytics.landuse.fine_map.tracing import trace
 from urbankg.analytics.landuse.points import PointModel
+from urbankg.boxes import BOX, Box, grown, meeting
 from urbankg.geometry import (
     Plane,
     points_inside,
@@ -34,6 +37,7 @@ from urbankg.packed_shapes import PackedShapes, Shapes
 MAX_CELLS = 40e6  # on land; the cell grows beyond that
 _ONE_USE = 0.95  # a parcel with less of its main class does not say where that class is
 _SMALLEST_FACE = 10  # cells
+_MARGIN = 40  # cells around a sheet that have a say in its classes
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,34 @@ class _Predicted:
 
 def draw_patches(
     model: PointModel, evidence: Evidence, labels: LabelSet | None, land: MappedArea
-) -> tuple[list[str], pl.DataFrame]:
-    """The classes, and Patch rows without ids that cover the land."""
+) -> tuple[list[str], Iterator[pl.DataFrame]]:
+    """The classes, and Patch rows without ids that cover the land, a sheet at a time."""
     classes = list(dict.fromkeys([*model.classes, *(labels.classes if labels else ())]))
     cells = _Cells(model.plane, max(FINEST_CELL, math.sqrt(land.shape.area / MAX_CELLS)))
     outline = unwrap(shapely.get_parts(land.in_degrees()), model.plane.lon)
-    known, known_classes = _known_polygons(labels, classes, model.plane)
-    predicted = _predict(model, evidence, cells, outline, known)
 
+    def sheet(own: np.ndarray, wide: Box | None) -> pl.DataFrame:
+        known, known_classes = _known_polygons(labels, classes, model.plane, wide)
+        near = wide and grown(wide, _MARGIN * cells.side)
+        predicted = _predict(
+            model, evidence, near, cells, within(outline, wide) if wide else own, known
+        )
+        return _patches(model, classes, cells, own, known, known_classes, predicted)
+
+    if len(boxes := sheet_boxes(evidence.graph, outline, cells.side)) < 2:
+        return classes, iter([sheet(outline, None)])
+    return classes, (sheet(within(outline, box), grown(box, _MARGIN * cells.side)) for box in boxes)
+
+
+def _patches(
+    model: PointModel,
+    classes: list[str],
+    cells: _Cells,
+    outline: np.ndarray,
+    known: Shapes,
+    known_classes: np.ndarray,
+    predicted: _Predicted,
+) -> pl.DataFrame:
     # In degrees the known polygons keep their own vertices, and nothing is projected afterwards.
     release_freed_memory()
     faces = Faces.of(Segments.of(outline, known, predicted.edges))
@@ -91,7 +115,7 @@ def draw_patches(
     percent = _percent(np.concatenate([predicted.confidence, chances]))
     confidence = np.concatenate([np.full(len(known), OBSERVED), percent])
 
-    return classes, pl.concat(
+    return pl.concat(
         shape_columns(polygons).with_columns(
             land_use=pl.Series(classes).gather(use[own]),
             source=pl.Series(["predicted", "observed"]).gather((own < len(known)).astype(int)),
@@ -102,12 +126,16 @@ def draw_patches(
 
 
 def _known_polygons(
-    labels: LabelSet | None, classes: list[str], plane: Plane
+    labels: LabelSet | None, classes: list[str], plane: Plane, near: Box | None
 ) -> tuple[Shapes, np.ndarray]:
     """The polygons that have one use, from the topmost down, and their classes."""
     if labels is None:
         return np.empty(0, object), np.empty(0, int)
     order = labels.precedence[labels.shares[labels.precedence].max(axis=1) >= _ONE_USE]
+    if near:
+        order = order[
+            labels.parcels.select(meeting(near, BOX).fill_null(False)).to_numpy()[order, 0]
+        ]
     numbers = np.array([classes.index(name) for name in labels.classes])
     polygons = PackedShapes(labels.parcels["geometry"][order], partial(unwrap, centre=plane.lon))
     return polygons, numbers[labels.shares[order].argmax(axis=1)]
@@ -116,6 +144,7 @@ def _known_polygons(
 def _predict(
     model: PointModel,
     evidence: Evidence,
+    near: Box | None,
     cells: _Cells,
     outline: np.ndarray,
     known: Shapes,
@@ -123,7 +152,7 @@ def _predict(
     pieces = cut_pieces(
         Segments.of(outline, projection=cells.of),
         Segments.of(known, projection=cells.of),
-        Dividers.read(evidence, cells.of, cells.side),
+        Dividers.read(evidence, cells.of, cells.side, near),
     )
     release_freed_memory()
     if not len(pieces.cells):

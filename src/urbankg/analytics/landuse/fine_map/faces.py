@@ -11,6 +11,7 @@ import shapely
 
 from urbankg.analytics.landuse.fine_map.pieces import components
 from urbankg.analytics.landuse.fine_map.scanlines import Segments, meets
+from urbankg.boxes import Box
 from urbankg.packed_shapes import BATCH, PackedShapes, pack
 from urbankg.workers import run_all
 
@@ -19,8 +20,6 @@ SEGMENTS_A_TILE = 60_000  # on average
 # almost coincide, such as a coast and the beach along it, make the overlay fail now and then.
 _DECIMALS = 7
 _STEP = 10.0**-_DECIMALS
-
-type Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The fine map as a layer of the graph, and as rasters of any cell size."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,16 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 import pyproj
+import shapely
 from affine import Affine
 
-from urbankg.analytics.landuse.fine_map.scanlines import Segments, Window
+from urbankg.analytics.landuse.fine_map.scanlines import Projection, Segments, Window
 from urbankg.analytics.landuse.results import prediction_layer
+from urbankg.boxes import BOX
 from urbankg.errors import InputError
 from urbankg.geometry import Plane
 from urbankg.kg.evidence import Evidence
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
 from urbankg.kg.mapped_area import mapped_area
+from urbankg.kg.schema import NODES
+from urbankg.kg.staging import Rows
 from urbankg.packed_shapes import PackedShapes
 from urbankg.progress import stage
 
@@ -26,7 +31,8 @@ OBSERVED = 100  # the confidence of a known polygon
 FINEST_CELL = 10  # metres
 MAX_DEFAULT_CELLS = 400e6  # in a raster's rectangle; beyond that its default cell grows
 _MAX_CLASSES = 255  # that a raster of bytes can hold
-_TILE = 2048  # cells
+_TILE = 1024  # cells
+_HULL_DEGREES = 0.005
 _UTM_DEGREES = 12  # the widest map that one UTM zone suits
 
 
@@ -45,27 +51,29 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class FineMap:
-    """`patches` are the Patch rows: valid polygons that cover the land and do not overlap."""
+    """`rows` are the Patch rows: valid polygons that cover the land and do not overlap."""
 
     classes: list[str]
-    patches: pl.DataFrame
+    rows: Rows
 
     @classmethod
     def read(cls, graph: Graph, region_set: str | None = None) -> FineMap | None:
         """The map that goes with a region set's predictions, if there is one."""
         if (layer := fine_map_layer(graph, region_set)) is None:
             return None
-        return cls(layer.settings["classes"], graph.nodes("Patch", layers=[layer.name]))
-
-    @property
-    def shapes(self) -> PackedShapes:
-        return PackedShapes(self.patches["geometry"])
+        rows = graph.node_rows("Patch", [*NODES["Patch"]], layers=[layer.name])
+        return cls(layer.settings["classes"], rows)
 
     @cached_property
-    def codes(self) -> np.ndarray:
-        """Each patch's class, counting from 1."""
-        numbers = range(1, len(self.classes) + 1)
-        return self.patches["land_use"].replace_strict(self.classes, numbers).to_numpy()
+    def patches(self) -> pl.DataFrame:
+        """Without their ids and shapes, which take most of the room."""
+        columns = "lon", "lat", *BOX, "area", "land_use", "source", "confidence"
+        return self.rows.scan().select(columns).collect()
+
+    def partitions(self) -> Iterator[pl.DataFrame]:
+        """Whole rows, with each one's class as a `code` that counts from 1."""
+        code = pl.col("land_use").replace_strict(self.classes, range(1, len(self.classes) + 1))
+        return (rows.sort("id").with_columns(code=code) for rows in self.rows.batches())
 
     @cached_property
     def crs(self) -> pyproj.CRS:
@@ -78,18 +86,13 @@ class FineMap:
         zone = int(((west + east) / 2 + 180) // 6) % 60 + 1
         return pyproj.CRS.from_epsg((32600 if south + north >= 0 else 32700) + zone)
 
-    @property
-    def resolution(self) -> float:
-        """The default cell of a raster, in metres."""
-        return self.grid().cell
-
     def grid(
         self, crs: Any = None, cell: float = FINEST_CELL, *, max_cells: float = MAX_DEFAULT_CELLS
     ) -> Grid:
         """A grid around the map. Where `cell` gives over `max_cells`, it takes a larger one."""
         crs = self.crs if crs is None else pyproj.CRS(crs)
-        bounds = self._outlines(crs).bounds
-        low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
+        around = np.column_stack(_projection(crs)(*self._hull.T))
+        low, high = around.min(axis=0), around.max(axis=0)
         if cell < (least := math.sqrt(np.prod(high - low) / max_cells)):
             power = 10 ** math.floor(math.log10(least))
             cell = next(n * power for n in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10) if n * power >= least)
@@ -97,40 +100,40 @@ class FineMap:
         transform = Affine(cell, 0, first[0] * cell, 0, -cell, last[1] * cell)
         return Grid(crs, transform, *(last - first).astype(int).tolist())
 
-    def raster(self, grid: Grid, window: Window | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def raster(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         """The class code and the confidence at the centre of each cell, as bytes; 0 is no data."""
-        window = window or Window(0, 0, grid.height, grid.width)
-        values = np.array([self.codes, self.patches["confidence"].to_numpy()], np.uint8)
-        found = np.zeros((2, window.height, window.width), np.uint8)
-        for tile in window.tiles(_TILE):
-            patches, outlines = self._in_cells(grid, tile)
-            inside = outlines.rasterise(tile)
-            row, column = tile.row - window.row, tile.column - window.column
-            own = np.pad(values[:, patches], [(0, 0), (0, 1)])
-            for band, value in zip(found, own, strict=True):
-                band[row:, column:][:_TILE, :_TILE] = value[inside]
+        found = np.zeros((2, grid.height, grid.width), np.uint8)
+        for (row, column, height, width), values in self.tiles(grid):
+            cells = found[:, row : row + height, column : column + width]
+            np.copyto(cells, values, where=values[0] > 0)
         return found[0], found[1]
 
+    def tiles(self, grid: Grid) -> Iterator[tuple[Window, np.ndarray]]:
+        """Both bands of `raster`, in pieces. A tile comes once for each partition that it meets."""
+        project, to_cells = _projection(grid.crs), ~grid.transform
+
+        def in_cells(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            column, row = to_cells @ project(lon, lat)
+            return column - 0.5, row - 0.5
+
+        for rows in self.partitions():
+            outlines = Segments.of(PackedShapes(rows["geometry"]), projection=in_cells)
+            values = np.pad(rows["code", "confidence"].to_numpy().T, [(0, 0), (0, 1)])
+            values = values.astype(np.uint8)
+            for tile in Window(0, 0, grid.height, grid.width).tiles(_TILE):
+                if len(outlines.meeting(tile.box)):
+                    yield tile, values.take(outlines.rasterise(tile), axis=1)
+
     @cached_property
-    def _projected(self) -> dict[pyproj.CRS, Segments]:
-        """The outlines in the last CRS: windows share them."""
-        return {}
+    def _hull(self) -> np.ndarray:
+        """Points around all the patches' boxes, so close that they bound the map in any CRS."""
+        corners = (self.patches[x, y].to_numpy() for x in BOX[::2] for y in BOX[1::2])
+        hull = shapely.convex_hull(shapely.linestrings(np.vstack([*corners])))
+        return shapely.get_coordinates(shapely.segmentize(hull, _HULL_DEGREES))
 
-    def _outlines(self, crs: pyproj.CRS) -> Segments:
-        if crs not in self._projected:
-            transformer = pyproj.Transformer.from_crs(4326, crs, always_xy=True, force_over=True)
-            self._projected.clear()
-            self._projected[crs] = Segments.of(self.shapes, projection=transformer.transform)
-        return self._projected[crs]
 
-    def _in_cells(self, grid: Grid, tile: Window) -> tuple[np.ndarray, Segments]:
-        """The numbers of the patches around a tile, and their outlines in the grid's cells."""
-        corner, cell = [grid.transform.c, grid.transform.f] * 2, [grid.cell, -grid.cell] * 2
-        west, north, east, south = (np.add(tile.box, 0.5) * cell + corner).tolist()
-        outlines = self._outlines(grid.crs)
-        near = outlines.of_shapes(patches := outlines.meeting((west, south, east, north)))
-        ends, bounds = ((values - corner) / cell - 0.5 for values in (near.ends, near.bounds))
-        return patches, Segments(ends, near.first, bounds[:, [0, 3, 2, 1]])
+def _projection(crs: pyproj.CRS) -> Projection:
+    return pyproj.Transformer.from_crs(4326, crs, always_xy=True, force_over=True).transform
 
 
 def fine_map_layer(graph: Graph, region_set: str | None = None) -> Layer | None:
@@ -150,19 +153,23 @@ def put_fine_map(graph: Graph, region_set: str | None = None) -> None:
     if predictions is None or fine_map_layer(graph, region_set):
         return
     label_set = predictions.settings["labels"]
+    name = graph.free_name(f"fine-map-{predictions.inputs[0]}", Kind.FINE_MAP)
     with stage("Drawing the fine map"):
         model, evidence = PointModel.read(graph, region_set), Evidence(graph, hide_labels=False)
         labels = model.area.labels if label_set else None
-        classes, patches = draw_patches(model, evidence, labels, mapped_area(graph))
-    if len(classes) > _MAX_CLASSES:
-        raise InputError(
-            f"The land use has {len(classes)} classes, and a map holds {_MAX_CLASSES}. "
-            "Check --class-column, or merge classes with --classes."
-        )
-    name = graph.free_name(f"fine-map-{predictions.inputs[0]}", Kind.FINE_MAP)
-    patches = patches.with_columns(id=f"{name}/" + pl.int_range(pl.len()).cast(pl.String))
-    hectares = patches.group_by("source").agg((pl.sum("area") / 1e4).round(2)).sort("source")
-    summary = {"patches": patches.height, "hectares": dict(hectares.rows())}
+        classes, sheets = draw_patches(model, evidence, labels, mapped_area(graph))
+        if len(classes) > _MAX_CLASSES:
+            raise InputError(
+                f"The land use has {len(classes)} classes, and a map holds {_MAX_CLASSES}. "
+                "Check --class-column, or merge classes with --classes."
+            )
+        patches = Rows()
+        for rows in sheets:
+            number = patches.height + pl.int_range(pl.len())
+            rows = rows.with_columns(id=f"{name}/" + number.cast(pl.String))
+            patches = Rows.concat([patches, graph.staging.keep(rows)])
+    by_source = patches.scan().group_by("source").agg((pl.sum("area") / 1e4).round(2))
+    summary = {"patches": patches.height, "hectares": dict(sorted(by_source.collect().rows()))}
     layer = Layer(
         name, Kind.FINE_MAP, (predictions.name,), {"classes": classes}, summary, priority=0
     )
