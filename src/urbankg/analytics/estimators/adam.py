@@ -20,12 +20,20 @@ class Adam:
 
     def step(self, gradient: np.ndarray, rate: float) -> None:
         self._steps += 1
-        # Keeps the moments of a dead unit from decaying into denormals, which are slow.
-        gradient = gradient + 1e-15
-        self._momentum += (1 - _BETAS[0]) * (gradient - self._momentum)
-        self._energy += (1 - _BETAS[1]) * (gradient * gradient - self._energy)
-        rate = rate * (1 - _BETAS[1] ** self._steps) ** 0.5 / (1 - _BETAS[0] ** self._steps)
-        self._weights -= rate * self._momentum / (np.sqrt(self._energy) + _EPSILON)
+        # In place throughout, as new arrays would cost more than the arithmetic. The moments are
+        # kept without their factors of 1 - beta, which go into the rate.
+        first, second = _BETAS
+        work = gradient + 1e-15  # keeps a dead unit's moments from becoming slow denormals
+        self._momentum *= first
+        self._momentum += work
+        self._energy *= second
+        self._energy += np.square(work, out=work)
+        np.sqrt(self._energy, out=work)
+        work += _EPSILON / (1 - second) ** 0.5
+        np.divide(self._momentum, work, out=work)
+        unbiased = (1 - second**self._steps) ** 0.5 / (1 - first**self._steps)
+        work *= rate * unbiased * (1 - first) / (1 - second) ** 0.5
+        self._weights -= work
 
 
 def train(

@@ -7,6 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+_CHUNK = 256  # rows whose layers fit in the processor's cache
+
 type Layers = list[np.ndarray]
 # From a batch's outputs to the derivative of the loss by each of them.
 type LossSlope = Callable[[np.ndarray], np.ndarray]
@@ -48,7 +50,14 @@ class Network:
         return Network([w[chosen] for w in self.weights], [b[chosen] for b in self.biases])
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
-        hidden = inputs @ self.weights[0]
+        """Of rows of inputs. In an ensemble, they have a first axis for the member."""
+        chunks = np.array_split(inputs, len(inputs) // _CHUNK + 1)
+        return np.concatenate([self._outputs(chunk) for chunk in chunks], axis=-2)
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        # Neighbouring spots lack the same things, so about half of the columns are all zeros.
+        used = inputs.any(axis=0)
+        hidden = inputs.compress(used, axis=1) @ self.weights[0][..., used, :]
         for weights, biases in zip(self.weights[1:], self.biases, strict=False):
             hidden += biases
             hidden = np.maximum(hidden, 0, out=hidden) @ weights

@@ -22,7 +22,7 @@ from urbankg.analytics.landuse.spots.trust import Trust
 from urbankg.analytics.landuse.study_area import ALL_FOLDS, StudyArea, in_classes
 
 MEMBERS_A_FOLD = 2
-_CHUNK = 1000  # spots whose layers fit in the processor's cache
+_BATCH = 2000  # spots at a time, which keeps the members' outputs small
 _USUAL_WEIGHT = 0.8  # the chance of being labelled, where the labels cannot tell it
 
 
@@ -91,7 +91,7 @@ class Predictor:
     ) -> Answer:
         """As `ask`, with a fold for each spot."""
         groups = [np.flatnonzero(fold == value) for value in np.unique(fold)]
-        chunks = [own[n:][:_CHUNK] for own in groups for n in range(0, len(own), _CHUNK)]
+        chunks = [own[n:][:_BATCH] for own in groups for n in range(0, len(own), _BATCH)]
         answers = [
             self.ask(
                 features[c], context[c], xy[c], fold[c[0]], None if prior is None else prior[c]

@@ -50,7 +50,10 @@ def fit_network(
     # Where little is labelled, it is mostly lawns and pitches. The networks are told so while they
     # learn, and are then asked about every region as if it were well labelled.
     patchiness = 4 * np.maximum(1 - coverage / MIN_COVERAGE, 0)
-    scaled = np.column_stack([patchiness.astype(np.float32), (inputs - mean) / spread])
+    # The last columns are room for each member's own context.
+    shared = 1 + inputs.shape[1]
+    scaled = np.zeros((len(inputs), shared + views[0].context.shape[1]), np.float32)
+    scaled[:, 0], scaled[:, 1:shared] = patchiness, (inputs - mean) / spread
     thinning = np.where(targets.any(axis=1), 1, UNLABELLED_WEIGHT)
 
     def fit_together(numbers: list[int]) -> list[Network]:
@@ -66,8 +69,8 @@ def fit_network(
             batch = np.empty((len(members), BATCH, width), np.float32)
             for spots in draws:
                 for inputs, rows, member in zip(batch, spots, members, strict=True):
-                    inputs[:, : scaled.shape[1]] = scaled[rows]
-                    inputs[:, scaled.shape[1] :] = member.context[region[rows]]
+                    scaled.take(rows, axis=0, out=inputs, mode="clip")  # else it uses a buffer
+                    inputs[:, shared:] = member.context[region[rows]]
                     inputs += noise[random.integers(3 * BATCH) :][:BATCH]
                 yield batch, partial(loss_slope, targets[spots])
 
@@ -80,7 +83,7 @@ def fit_network(
             for n, it in enumerate(members)
         ]
 
-    examples = _Examples(scaled.shape[1], targets, thinning, region)
+    examples = _Examples(shared, targets, thinning, region)
     stacks = [list(range(first, len(views), _STACKS)) for first in range(min(_STACKS, len(views)))]
     fitted = on_threads(fit_together, stacks, "Learning land use")
     return Network.ensemble([fitted[n % _STACKS][n // _STACKS] for n in range(len(views))])
