@@ -3,8 +3,8 @@
     python benchmarks/features.py CITY.osm.pbf TEN_TIMES_CITY.osm.pbf [--stores ...] [--ways ...]
 
 Each column starts from an empty graph and takes the steps in order. A command's time includes
-starting Python; the API's is that of the call in a running process. The POI file and the log are
-simulated over the extract.
+starting Python; the API's is that of the call in a running process. The inputs beside the extract
+are simulated from it.
 """
 
 import argparse
@@ -13,11 +13,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from measure import URBANKG, measure
 from neo4j_load import throw_away_server
+from simulated_sources import write_feed, write_footprints, write_tiles
 
 from urbankg import KnowledgeGraph
 
@@ -33,6 +35,8 @@ SHIFTED_POIS = (
     "MATCH (p:POI)-[h:HAS_TAG]->(t:Tag) WHERE h.rank = 0 "
     "RETURN p.name AS name, p.lon + 0.0001 AS lon, p.lat AS lat, t.value AS category"
 )
+TILES = "MATCH (t:Tile) RETURN t.z AS z, t.x AS x, t.y AS y"
+BUILDINGS = "MATCH (b:Building) RETURN b.geometry AS geometry"
 INTERESTS = {"a.example": ["amenity=restaurant"], "b.example": ["amenity=parking"]}
 
 Step = tuple[str, list, Callable[[], object]]
@@ -63,7 +67,13 @@ def steps(kg: KnowledgeGraph, extract: Path) -> Iterator[Step]:
     yield step("landcover", lambda: kg.landcover(**cover), "--eps", "50", "--out", cover["out"])
     kg.simulate_logs("access.log", interests=INTERESTS, sessions=len(pois) // 20)
     yield step("ingest logs", lambda: kg.ingest_logs("access.log"), "access.log")
+    write_tiles(kg.query(TILES, max_rows=10**7), Path("tiles"))
+    yield step("ingest tiles", lambda: kg.ingest_tiles("tiles"), "tiles")
     yield step("interests", lambda: kg.interests(out="found"), "--out", "found")
+    yield step("worklist", kg.worklist)
+    compared = {"experiments": "splits", "repeats": 1, "out": "compared"}
+    options = [word for key, value in compared.items() for word in (f"--{key}", str(value))]
+    yield step("evaluate --compare", lambda: kg.compare(**compared), *options)
     yield step("survey", kg.survey, "--out", "survey.csv")
     fixes = pois.head(20).assign(**{"class": "retail"})[["lon", "lat", "class"]]
     fixes.to_csv("fixes.csv", index=False)
@@ -72,6 +82,18 @@ def steps(kg: KnowledgeGraph, extract: Path) -> Iterator[Step]:
     kg.query(POIS_BY_REGION, max_rows=10**7).to_csv("counts.csv", index=False)
     yield step("estimate", lambda: kg.estimate("counts.csv"), "counts.csv", "--out", "counts.gpkg")
     yield step("export", lambda: kg.export("export"), "export")
+    yield step("train --out", lambda: kg.train(out="own.model"), "own.model")
+    applied = {"from_model": "own.model", "force": True}
+    yield step("predict --from-model", lambda: kg.predict(**applied), "own.model", "--force")
+    write_footprints(kg.query(BUILDINGS, max_rows=10**7), Path("buildings.parquet"))
+    write_feed(pois[::10], Path("feed"))
+    for kind, path in {
+        "buildings": "buildings.parquet",
+        "transit": "feed",
+        "raster": "report/confidence.tif",
+        "landuse": "report/landuse.gpkg",
+    }.items():
+        yield step(f"ingest {kind}", partial(getattr(kg, f"ingest_{kind}"), path), path)
 
 
 @contextmanager
