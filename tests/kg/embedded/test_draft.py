@@ -40,7 +40,9 @@ def test_edges_to_few_nodes_get_the_memory_that_they_need(kg, monkeypatch):
     monkeypatch.setattr(draft, "copy_through_file", lambda *it: (copies.append(it), copy(*it)))
     with kg.exclusive() as graph:
         nodes = {"POI": pois, "Region": regions}
-        graph.put(Layer("all", Kind.TOPICS), nodes=nodes, edges={IN_REGION: edges})
+        graph.put(
+            Layer("links~" + 8 * "long name", Kind.TOPICS), nodes=nodes, edges={IN_REGION: edges}
+        )
         graph.commit()
     assert len(copies) == draft.MOST_COPIES
     assert kg.info()["edges"]["IN_REGION"] == edges.height

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 import ladybug
+import polars as pl
 import pyarrow as pa
 
 from urbankg import address_space
@@ -28,6 +29,7 @@ _SMALLEST_RESERVE = 1 << 30
 # Measured in Ladybug's memory, besides the values: for a row in a COPY, and for an edge before it.
 _BYTES_A_NEW_ROW = 130
 _BYTES_AN_EDGE = 40
+_BYTES_A_COPY = 96 << 20  # whatever its rows
 _GROUP_ROWS = 1 << 17  # nodes that each of Ladybug's threads holds before it writes them
 
 
@@ -42,7 +44,9 @@ def connect(
         smallest, headroom = min(smallest, allowed // 16), 2
     reserve = 1 << (max(smallest, headroom * size) - 1).bit_length()
     # A writer would otherwise keep every page that it has written.
-    pool = smallest + size // 2 if lean is None else max(smallest // 2 + size // 6, lean)
+    pool = smallest + size // 2
+    if lean is not None:
+        pool = max(smallest // 2 + size // 6, _BYTES_A_COPY + lean)
     database = ladybug.Database(
         path,
         read_only=read_only,
@@ -100,7 +104,9 @@ class Draft:
         disconnect(self.connection)
 
     def _memory_for(self, table: str | Edge, rows: Rows) -> int:
-        width = rows.size // rows.height
+        # The size leaves out columns that were added after staging, such as `layer`.
+        firsts = pl.concat(part.rows.head(1) for part in rows.parts).collect().to_arrow()
+        width = max(rows.size // rows.height, firsts.nbytes // firsts.num_rows)
         if not isinstance(table, Edge):
             unwritten = min(rows.height, _GROUP_ROWS * address_space.usable_cores())
             return rows.height * _BYTES_A_NEW_ROW + 3 * unwritten * width
