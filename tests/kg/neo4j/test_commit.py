@@ -124,6 +124,15 @@ def test_ctrl_c_undoes_the_load_at_once(kg, neo4j_server, monkeypatch):
     assert stored(neo4j_server) == before
 
 
+def test_edges_are_not_lost_with_nodes_that_go_during_a_load(kg, neo4j_server, monkeypatch):
+    def delete(*_):
+        neo4j_server.run("MATCH (n:POI) DELETE n")
+
+    monkeypatch.setattr(neo4j_load, "_add_stored_ends", delete)
+    with pytest.raises(StoreError, match="deleted nodes while they were loaded"):
+        commit_places(kg)
+
+
 def test_a_killed_client_leaves_no_lock_and_a_second_run_gives_a_clean_graph(kg, neo4j_server):
     commit_places(kg, names=("b", "c", "d"))
     clean = stored(neo4j_server)

@@ -68,8 +68,8 @@ def commit(writer: Writer, change: Change) -> None:
         edges = {edge: rows.map(_new_tags_apart) for edge, rows in edges.items()}
     added = {n for rows in (*nodes.values(), *edges.values()) for n in _distinct(rows, "layer")}
 
-    leaving = _leaving_nodes(writer, change)
-    _protect_foreign_edges(writer, leaving, nodes, change)
+    if leaving := _leaving_nodes(writer, change):
+        _protect_foreign_edges(writer, leaving, nodes, change)
     if edit := writer.server.edit:
         edit.run(f"MATCH {MARKER} SET marker.outdated = $layers", layers=_named_layers(change))
         writer.server.edit = None
@@ -111,6 +111,8 @@ def _named_layers(change: Change) -> list[str]:
 
 
 def _leaving_nodes(writer: Writer, change: Change) -> list[str]:
+    if not writer.server.read(f"MATCH {MARKER} RETURN 1"):
+        return []  # a first load, which is spared the planning of these queries
     labels = "Layer" if change.removed_layers <= {CATALOG_LAYER} else ANY_LABEL
     of_layers = f"MATCH (n:{labels}) WHERE n.layer IN $layers AND NOT n:GraphInfo"
     records = "MATCH (n:Layer) WHERE n.id IN $layers AND n.layer = $layer"
@@ -177,8 +179,9 @@ def _confirm(writer: Writer, version: int | None, *, has_new_tags: bool) -> None
 
 
 def _clear(writer: Writer, retired: _Retired) -> None:
-    _copy_additions(writer, retired.nodes)
-    _move_foreign_edges(writer, retired.nodes)
+    if retired.nodes:
+        _copy_additions(writer, retired.nodes)
+        _move_foreign_edges(writer, retired.nodes)
     # Without the old Layer nodes, our edges could no longer be told from other people's.
     writer.write(f"MATCH {MARKER} SET marker.phase = 'deleting'")
     _delete_retired(writer, retired)

@@ -1,7 +1,7 @@
 """Creating rows in Neo4j, in batches that fit a small heap.
 
 Ids are known to be new, so nothing is merged. Batches travel as columns, and an edge names its
-ends by their element ids, which need no index lookup and are sent once a batch.
+ends by their element ids, which need no index lookup.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from urbankg.errors import StoreError
@@ -30,10 +29,7 @@ Records = list[list[Any]]
 
 _ELEMENTS = pl.Schema({"id": pl.String, "element": pl.String})
 _EACH_ROW = "UNWIND range(0, $count - 1) AS i"
-_ENDS = (
-    "UNWIND range(0, size($ends) - 1) AS k OPTIONAL MATCH (n) WHERE elementId(n) = $ends[k] "
-    "WITH k, n ORDER BY k WITH collect([n]) AS ends"
-)
+_ENDS = "MATCH (s) WHERE elementId(s) = $source[i] MATCH (t) WHERE elementId(t) = $target[i]"
 
 
 @dataclass(eq=False)
@@ -91,16 +87,12 @@ def _edge_statements(
         columns = _filled(part.drop("layer"))
         properties = _properties(columns.drop("source", "target").columns)
         cypher = (
-            f"{_ENDS} {_EACH_ROW} WITH i, ends[$source[i]][0] AS s, ends[$target[i]][0] AS t "
-            f"CREATE (s)-[:`{edge.type}` {{{properties}}}]->(t)"
+            f"{_EACH_ROW} {_ENDS} CREATE (s)-[:`{edge.type}` {{{properties}}}]->(t) RETURN count(*)"
         )
         for batch in _batches(columns, EDGE_BATCH):
-            sources, source = np.unique(batch["source"], return_inverse=True)
-            targets, target = np.unique(batch["target"], return_inverse=True)
-            ends = elements[edge.source]["element"][sources].to_list()
-            ends += elements[edge.target]["element"][targets].to_list()
-            positions = {"source": source.tolist(), "target": (target + len(sources)).tolist()}
-            yield cypher, batch | positions | {"ends": ends, "layer": part["layer"][0]}
+            for end, label in (("source", edge.source), ("target", edge.target)):
+                batch[end] = elements[label]["element"][batch[end]].to_list()
+            yield cypher, batch | {"layer": part["layer"][0]}
 
 
 def _filled(rows: pl.DataFrame) -> pl.DataFrame:
@@ -155,6 +147,14 @@ def _numbered(edge: Edge, rows: pl.DataFrame, elements: Mapping[str, pl.DataFram
     return rows.sort("source", "target")
 
 
+def _take_result(stream: _Stream, sent: dict[str, Any], made: list[str] | int) -> None:
+    """A statement returns its nodes' element ids, or the count of its edges."""
+    if isinstance(made, list):
+        stream.created.append(pl.DataFrame([sent["id"], made], _ELEMENTS, orient="col"))
+    elif made < sent["count"]:
+        raise StoreError("Another program deleted nodes while they were loaded. Run this again.")
+
+
 def _send(writer: Writer, streams: list[_Stream], advance: Callable[[float], None]) -> None:
     """Run each statement in its own transaction, side by side where they lock no common label."""
     waiting = list(streams)
@@ -166,10 +166,7 @@ def _send(writer: Writer, streams: list[_Stream], advance: Callable[[float], Non
             if free is None or len(running) == WRITERS:
                 for done in wait(running, return_when=FIRST_COMPLETED).done:
                     stream, sent = running.pop(done)
-                    for [elements] in done.result():
-                        stream.created.append(
-                            pl.DataFrame([sent["id"], elements], _ELEMENTS, orient="col")
-                        )
+                    _take_result(stream, sent, done.result()[0][0])
                     advance(sent["count"])
             elif statement := next(free.statements, None):
                 cypher, parameters = statement
