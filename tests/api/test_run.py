@@ -9,6 +9,7 @@ from PIL import Image
 
 from tests.support import helsinki_extract, urbankg
 from urbankg import InputError, KnowledgeGraph
+from urbankg.analytics.landuse.spots import training
 from urbankg.api.plan import COMMANDS, SOURCES, read_plan
 from urbankg.api.plan_values import parameters
 from urbankg.files import files_in
@@ -77,7 +78,8 @@ def test_a_file_that_it_did_not_write_is_never_overwritten(tmp_path, earlier_run
     assert (tmp_path / "regions.gpkg").read_text() == "edited by the user"
 
 
-def test_a_plan_takes_every_option_with_paths_from_its_own_folder(tmp_path):
+def test_a_plan_takes_every_option_with_paths_from_its_own_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "STEPS", 60)
     shutil.copy(helsinki_extract(), tmp_path / "city.osm.pbf")
     pois = write_pois(tmp_path / "p.csv", 24.94, 60.165)
     pois.write_text(pois.read_text().replace("lon,lat,category", "e,n,kind"))

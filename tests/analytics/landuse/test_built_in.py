@@ -29,6 +29,11 @@ from urbankg.kg.evidence import Evidence
 HOMES, PARKS = CLASSES.index("residential"), CLASSES.index("recreation")
 
 
+@pytest.fixture(autouse=True)
+def _short_local_training(monkeypatch):
+    monkeypatch.setattr("urbankg.analytics.landuse.spots.training.STEPS", 100)
+
+
 def suburb(*, lawns=False):
     """Houses in the west and sheds in the east, all of no stated kind; perhaps with lawns drawn."""
     town = Town()
