@@ -99,7 +99,7 @@ class _Sources:
     def things(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Batches of POIs, parcels, named features and buildings, each with its `id` and `tag`."""
         is_named = _col("name").is_not_null()
-        listed = {
+        listed: dict[str, pl.Expr | bool] = {
             "POI": True,
             "Parcel": True,
             "Feature": is_named,
