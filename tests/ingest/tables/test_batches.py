@@ -152,6 +152,13 @@ def test_a_sample_shows_a_column_that_is_rarely_filled(tmp_path, monkeypatch):
         assert {batch.first_cells("name").item() for batch in batches} == {"Late"}
 
 
+def test_the_parts_of_a_parquet_folder_take_the_columns_of_the_first(tmp_path):
+    pd.DataFrame({"id": ["a"], "name": ["A"]}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"other": [0], "id": [2]}).to_parquet(tmp_path / "2.parquet")
+    table = read_table(tmp_path)
+    assert (table.rows.rows(), [*table.row_numbers]) == ([("a", "A"), ("2", None)], [1, 2])
+
+
 def test_a_late_fault_is_named_by_its_row_in_the_file(tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_bytes(csv(shops()) + b"1,2,3,4,5,6\n")
     shrink(monkeypatch)

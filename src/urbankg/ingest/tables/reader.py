@@ -153,13 +153,13 @@ def _read_folder(folder: Path, options: _Options) -> Iterator[Table]:
 
 
 def _read_parquet(paths: list[Path], origin: str) -> Iterator[Table]:
-    import pyarrow.dataset
+    import pyarrow.parquet
 
     try:
-        files = pyarrow.dataset.dataset(paths, format="parquet")
-        if files.count_rows() > MAX_ROWS:
+        schema = pyarrow.parquet.read_schema(paths[0])
+        if sum(pyarrow.parquet.read_metadata(path).num_rows for path in paths) > MAX_ROWS:
             raise InputError(f"{origin} has over {MAX_ROWS:,} rows. Cut it to your area first.")
-        geo = json.loads((files.schema.metadata or {}).get(b"geo", "null"))
+        geo = json.loads((schema.metadata or {}).get(b"geo", "null"))
         shapes = geo["primary_column"] if geo else None
         if geo and geo["columns"][shapes]["encoding"] != "WKB":
             import geopandas as gpd
@@ -167,17 +167,28 @@ def _read_parquet(paths: list[Path], origin: str) -> Iterator[Table]:
             yield _from_frame(gpd.read_parquet(paths, partitioning=None), origin)
             return
         crs, before = geo["columns"][shapes].get("crs", "wgs84") if geo else None, 0
-        yield Table.of_records(origin, _from_arrow(files.schema.empty_table(), shapes), crs)
-        # A row group at a time, which bounds how far Arrow reads ahead.
-        for group in (it for file in files.get_fragments() for it in file.split_by_row_group()):
-            for batch in group.to_batches(files.schema, batch_size=PARQUET_ROWS):
-                part = Table.of_records(origin, _from_arrow(pa.table(batch), shapes), crs)
-                yield replace(part, row_numbers=part.row_numbers + before)
-                before += batch.num_rows
+        yield Table.of_records(origin, _from_arrow(schema.empty_table(), shapes), crs)
+        for stored in (batch for path in paths for batch in _parquet_batches(path, schema)):
+            part = Table.of_records(origin, _from_arrow(stored, shapes), crs)
+            yield replace(part, row_numbers=part.row_numbers + before)
+            before += stored.num_rows
     except (pa.ArrowException, OSError) as error:
         raise InputError(
             f"{origin} is not a whole Parquet file ({error}). Copy it again."
         ) from None
+
+
+def _parquet_batches(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
+    """With the columns of `schema`. Arrow's datasets would read a whole row group ahead."""
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+        for batch in file.iter_batches(PARQUET_ROWS):
+            columns = [
+                batch[name].cast(kind) if name in batch.schema.names else pa.nulls(len(batch), kind)
+                for name, kind in zip(schema.names, schema.types, strict=True)
+            ]
+            yield pa.table(columns, schema.names)
 
 
 def _read_with_gdal(path: Path, origin: str, layer: str | None, encoding: str | None) -> Table:
