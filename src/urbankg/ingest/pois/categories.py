@@ -75,7 +75,7 @@ def read_corrections(source: Any) -> Corrections:
 
 
 def category_edges(cells: Sequence[Rows], staging: Staging) -> Rows:
-    """`source` (a POI), `path` and `rank`, from batches of `id` and `cell` that share no id."""
+    """`source` (a POI), its point, `path` and `rank`, from batches of cells that share no id."""
     uses = Rows.concat(cells).scan().drop_nulls("cell").group_by("cell").len()
     counts = uses.collect(engine="streaming")
     paths = split_categories(counts["cell"]).join(counts, on="cell", maintain_order="left")
@@ -93,7 +93,7 @@ def category_edges(cells: Sequence[Rows], staging: Staging) -> Rows:
 
 def _edges(cells: pl.DataFrame, paths: pl.DataFrame) -> pl.DataFrame:
     edges = cells.join(paths, on="cell", maintain_order="left_right")
-    edges = edges.select(source="id", path="path", rank="rank")
+    edges = edges.select("path", "rank", "lon", "lat", source="id")
     if all_distinct(edges["source"]):
         return edges
     edges = edges.unique(["source", "path"], keep="first", maintain_order=True)
@@ -144,7 +144,7 @@ def put_categorised(
         replace(layer, settings=settings, summary=summary),
         nodes={"POI": pois, "Category": nodes},
         edges={
-            HAS_CATEGORY: edges.map(lambda part: part.select("source", "rank", target=category_id)),
+            HAS_CATEGORY: edges.map(lambda part: part.with_columns(target=category_id).drop("path")),
             IS_A: nodes.filter(pl.col("level") > 1).select(source="id", target=parent),
             MEANS: pl.DataFrame(means, ["source", "target", "rank", "score"], orient="row"),
         },

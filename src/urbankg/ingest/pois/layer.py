@@ -134,14 +134,14 @@ def _positions(found: Locations, central_lon: float, report: LoadReport) -> pl.D
 
 
 def _distinct(rows: pl.DataFrame, report: LoadReport) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The POIs, and `id` and `cell` of all rows. Crawls often return one record many times."""
+    """The POIs, and `id`, `cell` and point of all rows. Crawls often repeat a record."""
     if all_distinct(rows["key"]):
         rows = report.with_ids(rows)
-        return rows.drop("cell"), rows.select("id", "cell")
+        return rows.drop("cell"), rows.select("id", "cell", "lon", "lat")
     record = ["key", "lon", "lat", "name"]
     rows = rows.sort(*record, "cell")
     first = pl.struct(record).is_first_distinct()
     pois = report.with_ids(rows.filter(first))
     report.skipped["repeated record"] += rows.height - pois.height
     ids = pois["id"].gather(rows.select(first.cum_sum() - 1).to_series())
-    return pois.drop("cell"), rows.select(id=ids, cell="cell").unique(maintain_order=True)
+    return pois.drop("cell"), rows.select(ids, "cell", "lon", "lat").unique(maintain_order=True)
