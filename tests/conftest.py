@@ -19,7 +19,6 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """The first worker gets the first tests, so that it alone has to start and warm up Neo4j."""
     items.sort(key=lambda item: not _uses_neo4j(item))
-    gc.freeze()  # the collector need not look at all that was imported
 
 
 def _uses_neo4j(item):

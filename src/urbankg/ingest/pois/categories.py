@@ -144,7 +144,9 @@ def put_categorised(
         replace(layer, settings=settings, summary=summary),
         nodes={"POI": pois, "Category": nodes},
         edges={
-            HAS_CATEGORY: edges.map(lambda part: part.with_columns(target=category_id).drop("path")),
+            HAS_CATEGORY: edges.map(
+                lambda part: part.with_columns(target=category_id).drop("path")
+            ),
             IS_A: nodes.filter(pl.col("level") > 1).select(source="id", target=parent),
             MEANS: pl.DataFrame(means, ["source", "target", "rank", "score"], orient="row"),
         },
