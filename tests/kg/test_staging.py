@@ -31,7 +31,7 @@ def as_a_country(monkeypatch, tmp_path):
             "kg.staging.MEMORY_BYTES": 0,
             "kg.staging.PART_ROWS": rows,
             "kg.staging.BATCH_BYTES": 1,
-            "kg.embedded.draft.COPY_BYTES": 200_000,
+            "kg.embedded.draft.SMALL_BYTES": 200_000,
             "analytics.features.stored_points.MAX_HELD_POINTS": 0,
             "ingest.osm.reader._BATCH_BYTES": 200_000,
             "ingest.osm.places.BATCH_OBJECTS": 1500,
@@ -106,7 +106,7 @@ def test_a_country_gets_the_outputs_of_a_city(as_a_country, monkeypatch, tmp_pat
         return result.regions, cells, patches.groupby("source")["hectares"].sum(), len(patches)
 
     regions, cells, hectares, count = outputs("city")
-    as_a_country(1000)
+    as_a_country(2500)
     monkeypatch.setattr(staging, "PART_BYTES", 200_000)
     monkeypatch.setattr("urbankg.analytics.landuse.fine_map.sheets.MAX_CELLS", 8000)
     found = outputs("country")

@@ -57,11 +57,20 @@ def observe(built):
         yield read
 
 
+def test_intervals_hold_on_cells_like_the_known_ones(town):
+    """One draw leaves 44 cells, whose share varies by 5 points, so several are pooled."""
+    held = []
+    for seed in range(4):
+        known = pd.DataFrame({"Region": KEYS, "people": PEOPLE}).sample(100, random_state=seed)
+        unseen = town.estimate(known).assign(truth=PEOPLE).drop(known["Region"])
+        held += unseen["truth"].between(unseen["low"], unseen["high"]).to_list()
+    assert np.mean(held) >= 0.85
+
+
 def test_a_count_is_learnt_stored_and_drawn(built, db, tmp_path):
     built.export(tmp_path / "export")
     kg = KnowledgeGraph(db)
     kg.import_graph(tmp_path / "export")
-    # Intervals hold for ground like that which is known, so the known cells are scattered.
     known = pd.DataFrame({"Region": KEYS, "people": PEOPLE}).sample(100, random_state=0)
     found = kg.estimate(known, out=tmp_path / "people.csv")
     assert found.attrs["r2"] > 0.9 > 0.1 > found.attrs["baselines"]["mean density"]["r2"]
@@ -69,7 +78,6 @@ def test_a_count_is_learnt_stored_and_drawn(built, db, tmp_path):
     assert found.attrs["rmse"] == pytest.approx(np.mean(errors**2) ** 0.5, rel=1e-3)
     unseen = found.assign(truth=PEOPLE).drop(known["Region"])
     assert unseen["observed"].isna().all()
-    assert unseen["truth"].between(unseen["low"], unseen["high"]).mean() >= 0.85
     assert ((unseen["high"] - unseen["low"]) < 0.75 * PEOPLE.mean()).all()
     assert found["reasons"].iloc[HOUSES.argmin()].startswith("building area (-)")
     stored = kg.query(

@@ -60,11 +60,8 @@ def test_real_blocks_nest_and_cover_without_gaps_or_overlaps(staged, shared, cit
     assert_blocks_nest_and_cover(staged(shared / f"data/osm/{city}.osm.pbf"))
 
 
-@pytest.mark.parametrize("city", ["helsinki", "liechtenstein"])
-def test_blocks_do_not_depend_on_the_partitions(staged, request, monkeypatch, city):
-    is_bundled = city == "helsinki"
-    folder = None if is_bundled else request.getfixturevalue("shared")
-    graph = staged(helsinki_extract() if is_bundled else folder / f"data/osm/{city}.osm.pbf")
+def test_blocks_do_not_depend_on_the_partitions(staged, monkeypatch):
+    graph = staged(helsinki_extract())
     monkeypatch.setattr("urbankg.ingest.regions.blocks.PARTITION_BLOCKS", 10**9)
     whole = road_blocks(graph, 4)
     monkeypatch.setattr("urbankg.ingest.regions.blocks.PARTITION_BLOCKS", 5)

@@ -21,7 +21,7 @@ def read_edges(
 ) -> str:
     """`with_point` adds the `lon` and `lat` of each edge's source."""
     returned = ", ".join(f"{_ENDS.get(name, f'n.`{name}`')} AS `{name}`" for name in columns)
-    point = ", s.lon AS lon, s.lat AS lat" * with_point
+    point = ", s.lon AS `lon`, s.lat AS `lat`" * with_point
     return f"MATCH {edge_pattern(edge)} WHERE {where} RETURN {returned}{point}"
 
 
