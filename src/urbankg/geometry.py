@@ -9,7 +9,6 @@ import polars as pl
 import pyproj
 import shapely
 
-from urbankg.boxes import BOX  # noqa: F401
 from urbankg.packed_shapes import Shapes, in_batches, pack
 
 EARTH_RADIUS = 6_371_008.8  # the mean

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from urbankg.boxes import BOX
 from urbankg.errors import InputError
-from urbankg.geometry import BOX, boxes_near, central_longitude, wrap
+from urbankg.geometry import boxes_near, central_longitude, wrap
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from urbankg.boxes import BOX
+from urbankg.boxes import BOX, Box, meeting
 from urbankg.errors import TooFewLabelsError
 from urbankg.geometry import Plane, areas, polygon_at, shapes_of, unwrap
 from urbankg.kg.graph import Graph
@@ -104,6 +104,10 @@ class LabelSet:
         file = pl.col("layer").replace_strict(priority, default=0, return_dtype=pl.Int64)
         polygons = self.parcels.with_row_index().filter(pl.col("area") > 0)
         return polygons.sort(-file, pl.col("area").round(3), "index")["index"].to_numpy()
+
+    def meets(self, box: Box) -> np.ndarray:
+        """Which parcels may reach into a box."""
+        return self.parcels.select(meeting(box, ["lon", "lat", *BOX])).to_series().to_numpy()
 
     def parcel_at(self, xy: np.ndarray, plane: Plane) -> np.ndarray:
         """The number of the topmost polygon at each point, given in metres; -1 where none is."""

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from urbankg.analytics.features.sampling import points_along
 from urbankg.analytics.interests.visits import places_in_tiles, tile_boxes
-from urbankg.geometry import Plane, areas, on_globe, shapes_of
+from urbankg.geometry import Plane, areas, on_globe, polygon_at, shapes_of
 from urbankg.kg.evidence import Evidence
 
 # Each cover's tags, and for roads and rivers their width in metres.
@@ -38,7 +38,6 @@ LINES = {
 }
 COVERS = list(dict.fromkeys([*AREAS, "building", *LINES, "land"]))
 LATTICE = 12  # points along a tile's side
-BATCH_PAIRS = 20_000
 LINE_STEP = 25
 
 _LAND, _WATER = COVERS.index("land"), COVERS.index("water")
@@ -47,7 +46,7 @@ _LAND, _WATER = COVERS.index("land"), COVERS.index("water")
 def vector_cover(evidence: Evidence, tiles: pl.DataFrame) -> np.ndarray:
     """For each tile's box, shares of `COVERS` that sum to 1. Unmapped ground is plain land."""
     boxes = tile_boxes(tiles)
-    lattice = _lattice_covers(evidence, tiles, boxes)
+    lattice = _lattice_covers(evidence, tiles)
     shares = np.column_stack([(lattice == cover).mean(axis=1) for cover in range(len(COVERS))])
     drawn = _drawn_on_top(evidence, boxes)
     tile, piece = places_in_tiles(tiles, drawn)
@@ -57,7 +56,7 @@ def vector_cover(evidence: Evidence, tiles: pl.DataFrame) -> np.ndarray:
     return on_top + shares * (1 - on_top.sum(axis=1, keepdims=True)).clip(0)
 
 
-def _lattice_covers(evidence: Evidence, tiles: pl.DataFrame, boxes: np.ndarray) -> np.ndarray:
+def _lattice_covers(evidence: Evidence, tiles: pl.DataFrame) -> np.ndarray:
     """The cover at each point of each tile's lattice. Of two polygons, the smaller counts."""
     steps = (np.indices((LATTICE, LATTICE)).reshape(2, -1) + 0.5) / LATTICE
     west, south, east, north = tiles["west", "south", "east", "north"].to_numpy().T[:, :, None]
@@ -70,21 +69,12 @@ def _lattice_covers(evidence: Evidence, tiles: pl.DataFrame, boxes: np.ndarray) 
             for label in ("Parcel", "Feature", "POI")
         )
         .drop_nulls()
-        .sort("area", "id", descending=True)
+        .sort("area", "id")
     )
-    shapes, covers = (
-        shapes_of(polygons),
-        polygons["tag"].replace_strict(cover_of, return_dtype=pl.Int8).to_numpy(),
-    )
-    shapely.prepare(shapes)
-    pairs, bounds = shapely.STRtree(boxes).query(shapes), shapely.bounds(shapes)
-    for start in range(0, pairs.shape[1], BATCH_PAIRS):
-        shape, tile = pairs[:, start : start + BATCH_PAIRS]
-        left, bottom, right, top = bounds[shape].T[:, :, None]
-        x, y = lon[tile], lat[tile]
-        pair, point = np.nonzero((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
-        inside = shapely.intersects_xy(shapes[shape[pair]], x[pair, point], y[pair, point])
-        lattice[tile[pair[inside]], point[inside]] = covers[shape[pair[inside]]]
+    covers = polygons["tag"].replace_strict(cover_of, return_dtype=pl.Int8).to_numpy()
+    points = np.column_stack([lon.ravel(), lat.ravel()])
+    found = polygon_at(shapes_of(polygons), points, ordered=True).reshape(lon.shape)
+    lattice[found >= 0] = covers[found[found >= 0]]
     return lattice
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import shapely
 
+from urbankg.boxes import BOX
 from urbankg.errors import InputError
-from urbankg.geometry import BOX, metres_per_degree, points_in_boxes, wrap
+from urbankg.geometry import metres_per_degree, points_in_boxes, wrap
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind
 

@@ -6,7 +6,8 @@ import shapely
 
 from urbankg.analytics.features.channels import channels_of_tags, theme_channels
 from urbankg.analytics.parcels.outlines import Columns
-from urbankg.geometry import BOX, Plane, metres_per_degree, points_inside
+from urbankg.boxes import BOX
+from urbankg.geometry import Plane, metres_per_degree, points_inside
 from urbankg.kg.evidence import Evidence
 
 THEMES = [channel for channel in theme_channels() if channel.group in ("buildings", "pois")]

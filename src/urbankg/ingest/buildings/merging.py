@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 import shapely
 
-from urbankg.geometry import BOX, boxes_near, central_longitude, shapes_near
+from urbankg.boxes import BOX
+from urbankg.geometry import boxes_near, central_longitude, shapes_near
 from urbankg.kg.graph import Graph
 from urbankg.kg.layers import Kind, Layer
 from urbankg.progress import stage

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import shapely
 
+from urbankg.boxes import Box, grown
 from urbankg.errors import TooFewLabelsError
 from urbankg.geometry import Plane, polygon_at, repair, shapes_of
 from urbankg.ingest.regions.blocks import street_lines
@@ -14,6 +15,7 @@ RADIUS_METRES = 60
 MAX_PARCEL_AREA = 30_000  # square metres; a point in a smaller parcel corrects all of it
 _MIN_AREA = 300  # a smaller piece is a traffic island or a verge, and not what was meant
 _HALF_STREET = 0.5
+_PARCEL_REACH = 5000  # metres; a parcel that counts whole may be long and thin
 
 
 def areas_around(graph: Graph, points: pl.DataFrame) -> np.ndarray:
@@ -26,8 +28,9 @@ def areas_around(graph: Graph, points: pl.DataFrame) -> np.ndarray:
     xy = plane.xy(points)
     centres = shapely.points(xy)
     discs = shapely.buffer(centres, RADIUS_METRES)
-    parcels = _parcels(graph, plane)
-    streets = plane.to_metres(street_lines(graph))
+    near = grown(tuple(shapely.total_bounds(plane.to_degrees(discs))), _PARCEL_REACH)
+    parcels = _parcels(graph, plane, near)
+    streets = plane.to_metres(street_lines(graph, near))
     parcel_tree, street_tree = shapely.STRtree(parcels), shapely.STRtree(streets)
     nearest = _voronoi_cells(xy)
     areas = discs.copy()
@@ -39,8 +42,8 @@ def areas_around(graph: Graph, points: pl.DataFrame) -> np.ndarray:
         above = parcel_tree.query(area, "intersects")
         edges = [*parcels[above[above < own] if own >= 0 else above]]
         if not is_whole:
-            near = shapely.intersection(streets[street_tree.query(area)], discs[row].envelope)
-            edges += [*shapely.buffer(near, _HALF_STREET, quad_segs=1)]
+            beside = shapely.intersection(streets[street_tree.query(area)], discs[row].envelope)
+            edges += [*shapely.buffer(beside, _HALF_STREET, quad_segs=1)]
         area = shapely.intersection(
             shapely.difference(area, shapely.union_all(edges)), nearest[row]
         )
@@ -55,13 +58,13 @@ def areas_around(graph: Graph, points: pl.DataFrame) -> np.ndarray:
     return repair(plane.to_degrees(areas))
 
 
-def _parcels(graph: Graph, plane: Plane) -> np.ndarray:
+def _parcels(graph: Graph, plane: Plane, near: Box) -> np.ndarray:
     """The active labels' own polygons in metres, from the topmost down."""
     try:
         labels = LabelSet.read(graph)
     except TooFewLabelsError:
         return np.empty(0, object)
-    own = labels.precedence[~labels.corrected[labels.precedence]]
+    own = labels.precedence[(labels.meets(near) & ~labels.corrected)[labels.precedence]]
     return repair(plane.to_metres(shapes_of(labels.parcels[own])))
 
 

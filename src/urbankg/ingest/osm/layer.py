@@ -10,8 +10,8 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from urbankg.boxes import BOX
 from urbankg.errors import InputError
-from urbankg.geometry import BOX
 from urbankg.ingest.landuse.parcels import class_rules, parcel_tables
 from urbankg.ingest.osm.boundary import Boundary
 from urbankg.ingest.osm.places import read_places

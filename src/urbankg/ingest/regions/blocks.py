@@ -46,9 +46,9 @@ def nested_blocks(graph: Graph) -> list[np.ndarray]:
     return _blocks(graph, range(1, len(LEVELS) + 1))
 
 
-def street_lines(graph: Graph) -> np.ndarray:
+def street_lines(graph: Graph, near: Box) -> np.ndarray:
     """The WGS84 lines of the roads that bound blocks of level 3."""
-    return shapes_of(_roads(graph, LEVELS[:3]))
+    return shapes_of(_roads(graph, LEVELS[:3], near))
 
 
 def _blocks(graph: Graph, depths: Sequence[int]) -> list[np.ndarray]:

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 import shapely
 
+from urbankg.boxes import BOX
 from urbankg.geometry import (
-    BOX,
     Plane,
     boxes_near,
     corners_of,

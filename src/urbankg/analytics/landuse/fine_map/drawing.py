@@ -21,7 +21,7 @@ from urbankg.analytics.landuse.fine_map.specks import absorb_specks
 from urbankg.analytics.landuse.fine_map.stored import FINEST_CELL, OBSERVED
 from urbankg.analytics.landuse.fine_map.tracing import trace
 from urbankg.analytics.landuse.points import PointModel
-from urbankg.boxes import BOX, Box, grown, meeting
+from urbankg.boxes import Box, grown
 from urbankg.geometry import (
     Plane,
     points_inside,
@@ -133,9 +133,7 @@ def _known_polygons(
         return np.empty(0, object), np.empty(0, int)
     order = labels.precedence[labels.shares[labels.precedence].max(axis=1) >= _ONE_USE]
     if near:
-        order = order[
-            labels.parcels.select(meeting(near, BOX).fill_null(False)).to_numpy()[order, 0]
-        ]
+        order = order[labels.meets(near)[order]]
     numbers = np.array([classes.index(name) for name in labels.classes])
     polygons = PackedShapes(labels.parcels["geometry"][order], partial(unwrap, centre=plane.lon))
     return polygons, numbers[labels.shares[order].argmax(axis=1)]
