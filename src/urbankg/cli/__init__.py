@@ -1,5 +1,6 @@
 """The command line. Each command parses its options, calls the API and prints."""
 
+import atexit
 import gc
 import io
 import signal
@@ -142,6 +143,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # The collector tracks every shape; at its usual pace it takes a tenth of a run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or it would spend half a second on what is about to go anyway
     try:
         app(prog_name="urbankg")
     except MemoryError:

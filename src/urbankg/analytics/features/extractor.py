@@ -28,6 +28,7 @@ FAR_SCALES = (360, 1000)
 RADIUS = 2 * max(FAR_SCALES)
 PARTITION_POINTS = 20_000
 _PARTITION_EVIDENCE = 600_000
+_LEAST_PARTITIONS = 2  # so that a small city has work for a second core
 _FEWEST = 500  # points that are worth a search through all the evidence
 # Seen from afar, rarer things only tell a model where it is, and it learns its labels by heart.
 _LANDSCAPE = {
@@ -148,7 +149,8 @@ class FeatureExtractor:
     def _partition(self, points: np.ndarray) -> list[np.ndarray]:
         """Few points over a wide area are split too, since nearby evidence takes memory."""
         share = _PARTITION_EVIDENCE / max(self.points.count_among(points), 1)
-        return partition(points, min(PARTITION_POINTS, max(int(share * len(points)), _FEWEST)))
+        size = int(min(share, 1 / _LEAST_PARTITIONS) * len(points)) + 1
+        return partition(points, min(PARTITION_POINTS, max(size, _FEWEST)))
 
 
 def _seen_from_afar(channels: list[Channel]) -> list[int]:

@@ -15,7 +15,7 @@ from urbankg.boxes import Box
 from urbankg.packed_shapes import BATCH, PackedShapes, pack
 from urbankg.workers import run_all
 
-SEGMENTS_A_TILE = 60_000  # on average
+SEGMENTS_A_TILE = 20_000  # on average
 # Vertices are rounded as OpenStreetMap's are, to about a centimetre. In full precision, lines that
 # almost coincide, such as a coast and the beach along it, make the overlay fail now and then.
 _DECIMALS = 7
