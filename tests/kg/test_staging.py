@@ -78,7 +78,7 @@ def test_a_stored_table_is_fetched_once_for_all_its_partitions(helsinki, as_a_co
     with helsinki.reading() as graph:
         whole = graph.nodes("POI", ["lon", "lat"])
         tags = graph.edges(("POI", "HAS_TAG", "Tag"))
-        as_a_country(300)
+        scratch = as_a_country(300)
         asked, query = [], graph.store.query
 
         def in_small_batches(cypher, parameters):
@@ -95,6 +95,7 @@ def test_a_stored_table_is_fetched_once_for_all_its_partitions(helsinki, as_a_co
             own = tags.filter(pl.col("source").is_in(near["id"].implode()))
             assert graph.edges(("POI", "HAS_TAG", "Tag"), of=near).equals(own)
     assert len(asked) == 2
+    assert not [*scratch.iterdir()]
 
 
 def test_a_country_gets_the_outputs_of_a_city(as_a_country, monkeypatch, tmp_path):

@@ -31,7 +31,9 @@ class GraphHandle:
             yield self._open
             return
         with on_cluster(self.scheduler), closing(open_store(self.db, write=False)) as store:
-            yield Graph(store)
+            graph = Graph(store)
+            with closing(graph.staging):
+                yield graph
 
     @contextmanager
     def exclusive(self) -> Iterator[Graph]:
@@ -44,6 +46,7 @@ class GraphHandle:
             try:
                 yield self._open
             finally:
+                self._open.staging.close()
                 self._open = None
 
     @contextmanager

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain, compress, islice
+from itertools import chain, compress, count, islice
 from pathlib import Path
 from typing import NamedTuple
 from weakref import finalize
@@ -102,8 +102,8 @@ class Staging:
     def __init__(self) -> None:
         self._cleanup = ExitStack()
         self._folder: Path | None = None
-        self._held = self._files = 0
-        finalize(self, self._cleanup.close)
+        self._held, self._numbers = 0, count()
+        finalize(self, self._cleanup.close)  # the explorer's snapshots have no end but this
 
     def keep(self, rows: pl.DataFrame | Rows) -> Rows:
         if isinstance(rows, Rows):
@@ -148,8 +148,7 @@ class Staging:
 
     def new_file(self) -> Path:
         self._folder = self._folder or self._cleanup.enter_context(scratch_folder())
-        self._files += 1
-        return self._folder / str(self._files)
+        return self._folder / str(next(self._numbers))
 
     def close(self) -> None:
         self._cleanup.close()

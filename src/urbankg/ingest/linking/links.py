@@ -83,18 +83,18 @@ class _Linker:
             return meetings.rename({"region": "source", "place": "target"})
 
         def in_batches(
-            label: str, columns: list[str], edges_of: Callable[[pl.DataFrame], pl.DataFrame]
+            label: str, columns: list[str], edges_of: Callable[[pl.DataFrame], Rows]
         ) -> Rows:
             places = self._graph.node_rows(label, ["id", *columns], layers=[source])
-            keep = self._graph.staging.keep
-            return Rows.concat(keep(edges_of(b)).lying_in(box_of(b)) for b in places.batches())
+            return Rows.concat(map(edges_of, places.batches()))
 
-        def inside(points: pl.DataFrame) -> pl.DataFrame:
-            return self._locate(points).select(source="place", target="region")
+        def inside(points: pl.DataFrame) -> Rows:
+            found = self._locate(points).select(source="place", target="region")
+            return self._graph.staging.keep(found).lying_in(box_of(points))
 
-        def along(lines: pl.DataFrame) -> pl.DataFrame:
-            margin = 2 * overlays.BORDER_TOLERANCE
-            return from_region(self._meet(overlays.lengths_within, lines, margin))
+        def along(lines: pl.DataFrame) -> Rows:
+            found = self._meet(overlays.lengths_within, lines, 2 * overlays.BORDER_TOLERANCE)
+            return self._graph.staging.keep(from_region(found))
 
         regions = self._read_regions()
         edges: Edges = {}
