@@ -104,7 +104,8 @@ class Writer:
                     "Wait until it has finished, then run this again."
                 )
             time.sleep(0.1)
-        session.run(CONSTRAINTS["GraphInfo"]).consume()
+        # Two first writers can deadlock over the constraint, and the driver tries the loser again.
+        session.execute_write(lambda work: work.run(CONSTRAINTS["GraphInfo"]).consume())
         held = session.begin_transaction(metadata=_METADATA, timeout=0)
         self._open.callback(held.close)
         held.run("CREATE (:GraphInfo {id: 'writer'})").consume()
